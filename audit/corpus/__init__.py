@@ -1,0 +1,1 @@
+"""Sources (paths, globs, URLs, the Hub, memory) to units to Arrow batches."""

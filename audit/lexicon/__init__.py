@@ -1,0 +1,1 @@
+"""Variant pairs, their groups, and the matcher that finds them in text."""

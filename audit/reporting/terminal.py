@@ -1,0 +1,123 @@
+"""Printing. All text goes out as text: it is never read as markup or as terminal codes."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from audit.reporting import wording
+from audit.reporting.wording import counted, printable
+
+LOG_SECONDS = 30
+
+
+def _console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    return Console(
+        file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 160
+    )
+
+
+def _writable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, "replace").decode(encoding)
+
+
+def say(text: str = "", style: str = "") -> None:
+    _console().print(Text(_writable(text), style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    _console(stderr=True).print(Text(_writable(text), "yellow"), soft_wrap=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], labels: int = 1) -> None:
+    """A table whose first `labels` columns are names, and the rest numbers."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, name in enumerate(header):
+        grid.add_column(
+            Text(_writable(name)), justify="left" if column < labels else "right", overflow="fold"
+        )
+    for row in rows:
+        cells = (f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).splitlines()) for cell in row)
+        grid.add_row(*(Text(_writable(cell)) for cell in cells))
+    say()
+    _console().print(grid)
+
+
+def warn_of_losses(summary: Mapping[str, Any]) -> None:
+    """Name what a run could not read."""
+    if skipped := summary["skipped_files"]:
+        warn(
+            f"Skipped {counted(len(skipped), 'file')} of unknown format, such as {skipped[0]}. See --format."
+        )
+    for record in summary["rejected_records"]:
+        warn(f"Rejected: {wording.place(record)}: {record['reason']}")
+    if (more := summary["rejected"] - len(summary["rejected_records"])) > 0:
+        warn(f"... and {more:,} more. A run folder lists them in rejected.parquet.")
+    for failure in summary["failures"][:20]:
+        warn(f"Failed: {failure['error']}")
+    if summary["failed_units"]:
+        warn(
+            f"Incomplete: {counted(summary['failed_units'], 'unit')} failed and added nothing to the totals."
+        )
+    elif not summary["complete"]:
+        rejected = summary["rejected"]
+        warn(
+            f"Incomplete: {counted(rejected, 'record')} rejected. Pass --max-rejected {rejected} to accept that."
+        )
+
+
+@contextlib.contextmanager
+def progress_bar(unit: str | None = None) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the rate and time left, in bytes unless `unit` is named. In a log, a line now and then."""
+    if not sys.stderr.isatty():
+        yield _Log(unit).update
+        return
+    from rich import progress
+
+    amounts = (
+        [progress.MofNCompleteColumn()]
+        if unit
+        else [progress.DownloadColumn(), progress.TransferSpeedColumn()]
+    )
+    columns = [progress.BarColumn(), progress.TaskProgressColumn(), *amounts, progress.TimeRemainingColumn()]
+    with progress.Progress(*columns, console=_console(True), transient=True, refresh_per_second=4) as bar:
+        task, last = bar.add_task("", total=None), -1
+
+        def update(done: int, total: int) -> None:
+            nonlocal last
+            if last < 0 or done < last // 2:  # resumed work, or a new pass, must not count toward the rate
+                bar.reset(task, completed=done)
+            bar.update(task, completed=done, total=total or None)
+            last = done
+
+        yield update
+
+
+class _Log:
+    def __init__(self, unit: str | None) -> None:
+        self._amount = (lambda count: f"{count:,.0f} {unit}") if unit else wording.size
+        self._last: tuple[float, int] | None = None
+
+    def update(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if self._last is None or done < self._last[1] // 2:
+            self._last = now, done
+        elif now > self._last[0] + LOG_SECONDS:
+            rate = max(done - self._last[1], 0) / (now - self._last[0])
+            left = (
+                f" of {self._amount(total)}, {(total - done) / rate / 60:.0f} min left"
+                if total and rate
+                else ""
+            )
+            print(
+                f"{self._amount(done)}{left}, {self._amount(rate * 60)} a minute", file=sys.stderr, flush=True
+            )
+            self._last = now, done

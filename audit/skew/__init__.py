@@ -1,0 +1,1 @@
+"""The scan: its measure, its statistics and its results."""

@@ -1,0 +1,91 @@
+"""Delimited tables as people save them: any common separator, a BOM, stray spaces, a title above the header."""
+
+import csv
+import io
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit.errors import InputError
+
+SEPARATORS = "\t,;|"
+HEADER_LINES = 30
+MAX_TABLE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int  # zero-based
+    separator: str
+    names: list[str]
+
+
+def column_name(cell: str) -> str:
+    """A column's name without the differences that people do not see."""
+    return "_".join(cell.strip().strip('"').casefold().replace("-", " ").split())
+
+
+def find_header(lines: Sequence[str], wanted: Collection[str], source: str, hint: str = "") -> Header:
+    """The first line that names every wanted column, and the separator under which it does."""
+    names = {column_name(name) for name in wanted}
+    widest: list[str] = []
+    for number, line in enumerate(lines[:HEADER_LINES]):
+        splits = {mark: _cells(line, mark) for mark in SEPARATORS}
+        for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
+            if names <= set(cells):
+                if repeated := sorted(name for name in names if cells.count(name) > 1):
+                    raise InputError(f'{source} has two columns named "{repeated[0]}". Rename or delete one.')
+                return Header(number, separator, cells)
+            if number < 5 and len(cells) > len(widest):
+                widest = cells
+    missing = ", ".join(f'"{name}"' for name in wanted if column_name(name) not in widest)
+    found = ", ".join(name[:40] for name in widest[:30] if name) or "no header"
+    raise InputError(f"{source} has no column {missing}. It has: {found}. {hint}".strip())
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.strip("\r\n")[:100_000]], delimiter=separator, skipinitialspace=True), [])
+    return [column_name(cell) for cell in cells]
+
+
+def read_text(path: Path) -> str:
+    """A small UTF-8 file's text, with every kind of line end as a newline."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GiB, the limit for such a file.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8 ("CSV UTF-8").'
+        ) from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_rows(path: Path, wanted: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line number and trimmed cells of each row. Empty rows and repeats of the header are passed over."""
+    stream = io.StringIO(read_text(path))
+    header = find_header(list(itertools.islice(stream, HEADER_LINES)), wanted, str(path))
+    stream.seek(0)
+    body = itertools.islice(stream, header.line + 1, None)
+    rows = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
+    line = header.line + 2
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header.names) :]):
+                raise InputError(
+                    f"{path}, line {line}: {len(cells)} cells under {len(header.names)} column names. "
+                    f"Put quotes around a cell that holds {header.separator!r}."
+                )
+            if any(cells) and [column_name(cell) for cell in cells] != header.names:
+                yield (
+                    line,
+                    dict(itertools.zip_longest(header.names, cells[: len(header.names)], fillvalue="")),
+                )
+            line = header.line + 2 + rows.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a quote is not closed where its cell ends ({error})."
+        ) from error
