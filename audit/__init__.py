@@ -11,16 +11,37 @@ from audit.version import __version__
 
 if TYPE_CHECKING:
     from audit.engine.progress import status
+    from audit.jobs import run
     from audit.lexicon.pairs import load_lexicon
+    from audit.reporting.page import report
     from audit.skew.scanning import load_scan, merge, scan
+    from audit.tokenizer.extension import extend
+    from audit.tokenizer.fairness import fertility
 
 _HOMES = {
     "engine.progress": ["status"],
+    "jobs": ["run"],
     "lexicon.pairs": ["load_lexicon"],
+    "reporting.page": ["report"],
     "skew.scanning": ["load_scan", "merge", "scan"],
+    "tokenizer.extension": ["extend"],
+    "tokenizer.fairness": ["fertility"],
 }
 
-__all__ = ["AuditError", "InputError", "__version__", "load_lexicon", "load_scan", "merge", "scan", "status"]
+__all__ = [
+    "AuditError",
+    "InputError",
+    "__version__",
+    "extend",
+    "fertility",
+    "load_lexicon",
+    "load_scan",
+    "merge",
+    "report",
+    "run",
+    "scan",
+    "status",
+]
 
 
 def __getattr__(name: str) -> Any:

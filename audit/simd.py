@@ -5,6 +5,8 @@ Only `eight_heads` is tied to an instruction set.
 None checks bounds: the caller makes sure that the bytes exist.
 """
 
+import contextlib
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -13,7 +15,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic as numba_intrinsic
 from numpy.typing import NDArray
 
@@ -38,9 +43,30 @@ _I8, _I64 = ir.IntType(8), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, 64)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, with two changes."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Start only the runtime. Numba would import its whole compiler first, which doubles a short run."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Notice edits to inlined steps in other files too. Numba watches only the kernel's own file."""
+        steps = [
+            value.py_func for value in self._py_func.__globals__.values() if isinstance(value, Dispatcher)
+        ]
+        files = sorted({__file__, *(step.__code__.co_filename for step in steps)})
+        return super()._index_key(signature, codegen), tuple(map(os.path.getmtime, files))
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # no folder can be written to, so compile in every process
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
@@ -97,6 +123,20 @@ def load8(_: Any, array: Any, at: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, _I64), align=1)
 
     return types.uint64(array, types.int64), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start loading the cache line at byte offset `at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, flag = _address(context, builder, signature, args, _I8), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
 
 
 @_intrinsic

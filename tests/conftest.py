@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -76,3 +77,69 @@ def run_command(*arguments, env=None, **options):
 def small_blocks(monkeypatch):
     """Read blocks so small that every record crosses one."""
     monkeypatch.setattr("audit.corpus.batch.BATCH_BYTES", 96)
+
+
+@pytest.fixture(scope="session")
+def shards(tmp_path_factory):
+    """A folder of shards in mixed formats, and its scan."""
+    import audit
+    from tests.corpora import records, write
+
+    folder = tmp_path_factory.mktemp("shards")
+    for seed, name in enumerate(["a.jsonl", "b.json.gz", "c.parquet", "d.jsonl.zst", "e.csv"]):
+        write(folder / name, records(800, seed))
+    return folder, audit.scan(folder, by="tld")
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The Hub's stand-in. Clients read their endpoint as they are imported, so this one is patched in."""
+    import datasets
+    import huggingface_hub
+
+    from tests.servers.hub import Hub
+
+    with Hub() as server:
+        constants = huggingface_hub.constants
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(datasets.config, "HF_ENDPOINT", server.url)
+        monkeypatch.setattr("audit.corpus.download.FIRST_WAIT", 0.01)
+        monkeypatch.setenv("HF_TOKEN", "hf_secret")
+        huggingface_hub.HfFileSystem.clear_instance_cache()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory, shards):
+    """The environment for s3://corpora, which holds the shards under shards/."""
+    from tests.servers.s3 import s3_server
+
+    with s3_server(tmp_path_factory.mktemp("s3")) as (client, environment):
+        for path in shards[0].iterdir():
+            client.upload_file(str(path), "corpora", f"shards/{path.name}")
+        yield environment
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ray") and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.skip("Ray calls outside addresses, so it starts only with nothing but loopback: make test-ray")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Ray cluster: a head with no CPUs, and two worker nodes."""
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.urandom(16).hex(), PYTHONPATH=str(ROOT))
+    import ray
+    from ray.cluster_utils import Cluster
+
+    started = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": True})
+    try:
+        for _ in range(2):
+            started.add_node(num_cpus=1)
+        ray.init(started.address, log_to_driver=False)
+        yield started
+    finally:
+        ray.shutdown()
+        started.shutdown()

@@ -102,3 +102,15 @@ def assert_same_scan(one, other):
     assert figures(one.summary) == figures(other.summary)
     assert one.pairs.equals(other.pairs)
     assert all(one.by[key].equals(other.by[key]) for key in one.by)
+
+
+def contents(folder, prefix=""):
+    return {prefix + path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def everything_saved(folder):
+    """All bytes in a run folder, decompressed."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return b"".join(
+        zstd.decompress(path.read_bytes()) if path.suffix == ".zst" else path.read_bytes() for path in files
+    )

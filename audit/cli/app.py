@@ -8,12 +8,20 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import merge, scan, status
+from audit.cli import extend, fertility, merge, report, run, scan, status
 from audit.cli.shared import command
 from audit.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for function in (scan.scan, status.status, merge.merge):
+for function in (
+    scan.scan,
+    report.report,
+    fertility.fertility,
+    extend.extend,
+    run.run,
+    status.status,
+    merge.merge,
+):
     app.command()(command(function))
 
 

@@ -15,10 +15,10 @@ def merge(
     storage_options: StorageOptions = None,
 ) -> Outcome:
     """Join the shards of a scan that ran with --shard."""
-    from audit.reporting.scan_view import show_scan
+    from audit.reporting import scan_view, terminal
 
     storage = cast(dict[str, Any], storage_options)
     result = audit.merge(
         runs, output, max_groups=max_groups, max_rejected=max_rejected, storage_options=storage
     )
-    return Outcome(result.summary, lambda: show_scan(result, output))
+    return Outcome(result.summary, lambda: terminal.show(scan_view.scan_blocks(result, output)))

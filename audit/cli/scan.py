@@ -17,6 +17,9 @@ def scan(
     by: Annotated[
         list[str] | None, typer.Option(metavar="tld|host|FIELD", help="Break results down.")
     ] = None,
+    tokenizers: Annotated[
+        list[str] | None, typer.Option("--tokenizer", metavar="NAME", help="Count tokens exactly.")
+    ] = None,
     max_groups: MaxGroups = 100_000,
     sample: Annotated[
         float | None, typer.Option(metavar="FRACTION", help="Estimate from random units.")
@@ -29,13 +32,14 @@ def scan(
     **options: Any,
 ) -> Outcome:
     """Measure how a corpus leans between American and British English."""
-    from audit.reporting.scan_view import show_scan
+    from audit.reporting import scan_view, terminal
 
     result = audit.scan(
         sources,
         output,
         lexicon=lexicon,
         by=by or (),
+        tokenizers=tokenizers or (),
         max_groups=max_groups,
         sample=sample,
         seed=seed,
@@ -43,4 +47,4 @@ def scan(
         dry_run=dry_run,
         **options,
     )
-    return Outcome(result.summary, lambda: show_scan(result, output))
+    return Outcome(result.summary, lambda: terminal.show(scan_view.scan_blocks(result, output)))

@@ -11,7 +11,7 @@ def status(
     storage_options: StorageOptions = None,
 ) -> Outcome:
     """Show how far a run has come."""
-    from audit.reporting.scan_view import show_status
+    from audit.reporting import scan_view, terminal
 
     summary = audit.status(run, storage_options=cast(dict[str, Any], storage_options))
-    return Outcome(summary, lambda: show_status(summary), exit_code=0)
+    return Outcome(summary, lambda: terminal.show(scan_view.status_blocks(summary)), exit_code=0)

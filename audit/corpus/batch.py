@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from audit.corpus.utf8 import invalid_rows
 from audit.errors import InputError
 from audit.simd import Bytes, Flags, Ints, buffers, kernel
 
@@ -121,30 +122,20 @@ def strings(data: Bytes, offsets: Ints, valid: Flags | None = None) -> pa.Array:
     )
 
 
-def _is_utf8(column: pa.Array) -> bool:
-    try:
-        column.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
 def _as_utf8(column: pa.Array) -> tuple[pa.Array, int]:
     """The column with U+FFFD in place of invalid bytes, and the number of rows that needed it."""
-    if _is_utf8(column):
+    data, offsets = buffers(column)
+    if not len(suspects := invalid_rows(data, offsets)):
         return column, 0
-    if len(column) <= 16:
-        values = column.view(
-            pa.large_binary() if column.type == pa.large_string() else pa.binary()
-        ).to_pylist()
-        mended = [value and value.decode(errors="replace").encode() for value in values]
-        changed = sum(old != new for old, new in zip(values, mended, strict=True))
-        return pa.array(mended, column.type), changed
-    step = -(-len(column) // 16)
-    parts, counts = zip(
-        *(_as_utf8(column.slice(at, step)) for at in range(0, len(column), step)), strict=True
-    )
-    return pa.concat_arrays(parts), sum(counts)
+    pieces, growth, done = [], np.zeros(len(offsets), np.int64), 0
+    for row in suspects.tolist():
+        start, end = offsets[row : row + 2]
+        mended = data[start:end].tobytes().decode(errors="replace").encode()
+        if mended != data[start:end].data:
+            pieces += [data[done:start], np.frombuffer(mended, np.uint8)]
+            growth[row + 1], done = len(mended) - (end - start), end
+    valid = np.asarray(column.is_valid()) if column.null_count else None
+    return strings(np.concatenate([*pieces, data[done:]]), offsets + growth.cumsum(), valid), len(pieces) // 2
 
 
 @kernel

@@ -160,6 +160,8 @@ def _explained(address: Address) -> Iterator[None]:
                 raise_if_transient(response.status_code, response.headers)
             if any(kind.__name__ == "TransportError" for kind in type(cause).__mro__):
                 raise Transient(f"the Hub cannot be reached ({type(cause).__name__})") from None
+        if "is a gated dataset" in str(error):
+            raise InputError(advice[errors.GatedRepoError]) from None
         if "scripts are no longer supported" in str(error):
             raise InputError(
                 f"{repo} is built by a script, which is not run. Name its data files, as in hf://datasets/{repo}/"

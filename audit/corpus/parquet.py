@@ -156,6 +156,9 @@ class _ColumnChunks(io.RawIOBase):
             yield start, self._stream.read(end - start)
             at = end
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._at = offset + (0, self._at, self._size)[whence]
         return self._at

@@ -24,7 +24,7 @@ from audit.engine.plan import Outline, Step
 from audit.errors import InputError
 
 FORMAT_VERSION = 1
-SUMMARY, REJECTED = "summary.json", "rejected.parquet"
+SUMMARY, REJECTED, PAIRS = "summary.json", "rejected.parquet", "pairs.parquet"
 
 _PLAN, _UNITS = "plan.json.zst", "units"
 _OWN_NAMES = (
@@ -32,7 +32,7 @@ _OWN_NAMES = (
     _UNITS,
     SUMMARY,
     REJECTED,
-    "pairs.parquet",
+    PAIRS,
     "by_",
     "scores",
     "data",
@@ -62,6 +62,11 @@ class RunFolder:
             raise InputError(f"{store} is not a run folder: it has no {RUN_MARKER}.")
         check_version(marker.get("format_version"), FORMAT_VERSION, str(store))
         self.command: str = marker["command"]
+
+    def of(self, command: str) -> "RunFolder":
+        if self.command != command:
+            raise InputError(f"{self.store} holds the results of `{self.command}`, not of `{command}`.")
+        return self
 
     def read_json(self, name: str) -> dict[str, Any] | None:
         if (data := self.store.read(name)) is None:
@@ -152,10 +157,10 @@ class RunWriter(RunFolder):
         table.write_parquet(buffer)
         self.store.write(name, buffer.getvalue())
 
-    def finish(self, summary: Mapping[str, Any], ledger: Ledger) -> None:
+    def finish(self, summary: Mapping[str, Any], ledger: Ledger | None = None) -> None:
         """The summary goes last: a folder that has one is whole."""
         self._check_lock()
-        if len(ledger.rejected):
+        if ledger and len(ledger.rejected):
             self.write_table(REJECTED, ledger.rejected)
         self.store.write(SUMMARY, to_json(summary))
 

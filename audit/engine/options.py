@@ -47,7 +47,7 @@ def open_corpus(sources: Any, options: CorpusOptions, output: PathLike | None = 
     return resolve(sources, source_options, None if output is None else os.fspath(output))
 
 
-def as_list(values: str | Sequence[str] | None) -> list[str]:
+def as_list(values: PathLike | Sequence[PathLike] | None) -> list[str]:
     """One name or several, each once."""
     return (
         [os.fspath(values)]

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from audit.lexicon.words import LOWER, WORD, chunk, find_words, hash_word, list_words, next_bit, word_end
-from audit.simd import GOLDEN, U64, ZERO, Bits, Bytes, Flags, Ints, inline, kernel
+from audit.simd import GOLDEN, U64, ZERO, Bits, Bytes, Ints, inline, kernel, prefetch
 
 _FILTER_BITS = 18
 _OPENS, _CONTINUES = 1, 2  # the two filters share one table
+_EXTENDS = 1
 _CHUNK_WORDS = 1024  # a chunk's lists stay in the first-level cache
 
 
@@ -85,101 +86,107 @@ def _pair_slot(head: Any, following: Any) -> Any:
 
 
 @inline
-def _slot(keys: Bits, key: Any) -> int:
+def _home(table: Bits, key: Any) -> Any:
+    return np.int64(key >> U64(32)) & (len(table) - 1)
+
+
+@inline
+def _slot(table: Bits, key: Any) -> Any:
     """Where a key is, or the empty slot where it belongs."""
-    slot = np.int64(key >> U64(32)) & (len(keys) - 1)
-    while keys[slot] != key and keys[slot] != ZERO:
-        slot = (slot + 1) & (len(keys) - 1)
-    return int(slot)
+    slot = _home(table, key)
+    while table[slot, 0] != key and table[slot, 0] != ZERO:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
 
 
 @kernel
-def _build(text: Bytes, offsets: Ints, openings: Bits, size: int) -> tuple[Bytes, Bits, Ints, Flags]:
+def _build(text: Bytes, offsets: Ints, openings: Bits, size: int) -> tuple[Bytes, Bits]:
+    """The filters, and a table from a key to twice its form's number (from 1), plus 1 if a phrase extends it."""
     passes = np.zeros(1 << _FILTER_BITS, np.uint8)
-    for head, following in openings:
-        passes[_filter_slot(head)] |= _OPENS
-        passes[_pair_slot(head, following)] |= _CONTINUES
-    keys, forms, extends = np.zeros(size, np.uint64), np.full(size, -1, np.int64), np.zeros(size, np.bool_)
+    for index in range(len(openings)):
+        passes[_filter_slot(openings[index, 0])] |= _OPENS
+        passes[_pair_slot(openings[index, 0], openings[index, 1])] |= _CONTINUES
+    table = np.zeros((size, 2), np.uint64)
     for form in range(len(offsets) - 1):
         start, key = offsets[form], ZERO
         for end in range(offsets[form], offsets[form + 1]):
             if text[end] == 32:
-                key = key * GOLDEN + hash_word(text, start, end)
-                slot = _slot(keys, key)
-                keys[slot], start = key, end + 1
-                if start == offsets[form + 1]:
-                    forms[slot] = form
-                else:
-                    extends[slot] = True
-    return passes, keys, forms, extends
+                key, start = key * GOLDEN + hash_word(text, start, end), end + 1
+                slot = _slot(table, key)
+                table[slot, 0] = key
+                table[slot, 1] |= U64(2 * form + 2 if start == offsets[form + 1] else _EXTENDS)
+    return passes, table
 
 
 @inline
-def _sift(data: Bytes, inside: Bits, words: Bits, listed: int, passes: Bytes, slots: Any, queue: Any) -> int:
-    """Queue the listed words that may start a form, without a branch. The last word has no next head to check."""
+def _sift(
+    data: Bytes, inside: Bits, words: Bits, listed: int, passes: Bytes, scratch: Any, queue: Ints
+) -> int:
+    """Queue the start and end of each listed word that may open a form. No branch depends on the text."""
+    slots, opening = scratch[0], scratch[1]
     for word in range(listed):
         slots[U64(word)] = _filter_slot(words[0, U64(word)])
     passed = 0
-    for word in range(listed):
-        queue[U64(passed)] = word
-        passed += passes[slots[U64(word)]] & _OPENS
+    for eight in range(0, listed, 8):
+        for step in range(8):
+            opening[U64(passed)] = eight + step
+            passed += passes[slots[U64(eight + step)]] & _OPENS
+    while passed and opening[passed - 1] >= listed:
+        passed -= 1
     kept = 0
     for index in range(passed):
-        word = queue[U64(index)]
+        word = opening[U64(index)]
         head, at = words[0, word], np.int64(words[1, word])
-        rest = chunk(data, at + 8, word_end(inside, at))
-        both = passes[_pair_slot(head, rest)] | passes[_pair_slot(head, words[0, U64(word + 1)])]
-        queue[U64(kept)] = word
-        kept += (both >= _CONTINUES) | (word == listed - 1)
+        end = word_end(inside, at)
+        alone, paired = _pair_slot(head, chunk(data, at + 8, end)), _pair_slot(head, words[0, U64(word + 1)])
+        queue[0, U64(kept)], queue[1, U64(kept)] = at, end
+        kept += (passes[alone] | passes[paired] >= _CONTINUES) | (word == listed - 1)  # the last has no next
     return kept
 
 
 @inline
 def _longest(
-    data: Bytes, at: int, limit: int, starts: Bits, inside: Bits, keys: Bits, forms: Ints, extends: Flags
+    data: Bytes, end: int, limit: int, key: Any, starts: Bits, inside: Bits, table: Bits
 ) -> tuple[int, int]:
-    """The longest form that starts at `at` and where it ends, or -1."""
-    best, best_end, key = -1, at, ZERO
-    while at < limit:
+    """The longest form that opens with the word that has this key and end, and where it ends; or -1."""
+    best, best_end = -1, 0
+    while True:
+        entry = np.int64(table[_slot(table, key), 1])
+        if entry > _EXTENDS:
+            best, best_end = (entry >> 1) - 1, end
+        at = next_bit(starts, end, limit, ZERO) if entry & _EXTENDS else limit
+        if at == limit:
+            return best, best_end
         end = word_end(inside, at)
         key = key * GOLDEN + hash_word(data, at, end)
-        slot = _slot(keys, key)
-        if forms[slot] >= 0:
-            best, best_end = forms[slot], end
-        if not extends[slot]:
-            break
-        at = next_bit(starts, end, limit, ZERO)
-    return best, best_end
 
 
 @kernel
 def _match(
-    data: Bytes,
-    offsets: Ints,
-    starts: Bits,
-    inside: Bits,
-    passes: Bytes,
-    keys: Bits,
-    forms: Ints,
-    extends: Flags,
+    data: Bytes, offsets: Ints, starts: Bits, inside: Bits, passes: Bytes, table: Bits
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """Leftmost-longest matches that do not overlap and stay inside one document."""
-    words = np.zeros((2, _CHUNK_WORDS), np.uint64)
-    slots, queue = np.empty(_CHUNK_WORDS, np.uint32), np.empty(_CHUNK_WORDS, np.uint32)
+    words, keys = np.zeros((2, _CHUNK_WORDS), np.uint64), np.empty(_CHUNK_WORDS, np.uint64)
+    scratch, queue = np.zeros((2, _CHUNK_WORDS + 8), np.uint32), np.empty((2, _CHUNK_WORDS), np.int64)
     hits = np.empty((4, len(data) // 256 + _CHUNK_WORDS), np.int64)
     count = block = document = taken = 0
     while block * 64 < len(data):
         listed, block = list_words(data, starts, inside, block, words, 0)
-        queued = _sift(data, inside, words, listed, passes, slots, queue)
+        queued = _sift(data, inside, words, listed, passes, scratch, queue)
         if count + queued > hits.shape[1]:
             hits = np.concatenate((hits, hits), axis=1)
+        for index in range(queued):  # apart from the look-ups, so that their cache misses overlap
+            keys[index] = hash_word(data, queue[0, index], queue[1, index])
+            prefetch(table, 16 * _home(table, keys[index]))
         for index in range(queued):
-            at = np.int64(words[1, queue[index]])
+            at = queue[0, index]
             if at < taken:
                 continue
             while offsets[document + 1] <= at:
                 document += 1
-            form, taken = _longest(data, at, offsets[document + 1], starts, inside, keys, forms, extends)
+            form, taken = _longest(
+                data, queue[1, index], offsets[document + 1], keys[index], starts, inside, table
+            )
             hits[0, count], hits[1, count], hits[2, count], hits[3, count] = document, form, at, taken
             count += form >= 0
     return hits[0][:count], hits[1][:count], hits[2][:count], hits[3][:count]

@@ -30,6 +30,7 @@ from audit.simd import (
     lowest,
     mix,
     popcount,
+    prefetch,
 )
 
 WORD = re.compile("[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u027f\u0300-\u033f\u1e00-\u1eff]+")
@@ -116,6 +117,7 @@ def list_words(data: Bytes, starts: Bits, inside: Bits, block: int, out: Bits, c
     """
     while block * 64 < len(data) and count + 64 < out.shape[1]:
         base, bits = block * 64, starts[U64(block)]
+        prefetch(data, base + 2048)
         if CAN_SHUFFLE and base + 128 <= len(data) and popcount(bits) <= 16:
             here, after = inside[U64(block)], inside[U64(block + 1)]
             eight_heads(data, base, bits, here, after, 0, out, count)

@@ -1,108 +1,131 @@
-"""A scan, its plan and its state in the terminal."""
+"""A scan, its plan and its state in brief, as the terminal shows them."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+import polars as pl
 
 from audit.corpus.listing import public
 from audit.engine.plan import DryRun
 from audit.reporting import wording
-from audit.reporting.terminal import say, table
-from audit.reporting.wording import counted, percent, size
+from audit.reporting.blocks import Block, Share, Table, Text
+from audit.reporting.wording import counted, number, percent, size
 from audit.skew.scanning import ScanResult
 
 ROWS = 10
-SKEW_HEADER = ["", "AmE", "BrE", "Pooled", "95% interval", "Pair mean", "p"]
+SKEW_HEADER = ["Pooled", "95% interval", "Pair mean", "p", "AmE hits", "BrE hits"]
 
 
 def skew_row(name: str, figures: Mapping[str, Any]) -> list[Any]:
     return [
         name,
-        figures["ame_count"],
-        figures["bre_count"],
-        percent(figures["ame_pooled"]),
+        Share(figures["ame_pooled"]),
         wording.interval(figures["ame_pooled_interval"]),
         percent(figures["ame_mean"]),
         wording.p_value(figures["wilcoxon_p"]),
+        figures["ame_count"],
+        figures["bre_count"],
     ]
 
 
-def show_scan(result: ScanResult | DryRun, output: str | None) -> None:
+def scan_blocks(result: ScanResult | DryRun, output: str | None) -> Iterator[Block]:
     summary = result.summary
     if isinstance(result, DryRun):
-        show_dry_run(summary)
+        yield from _dry_run(summary)
         return
-    say(wording.finding(summary, f"Shard {summary['shard']}" if summary["shard"] else "This corpus"), "bold")
+    yield Text(
+        wording.finding(summary, f"Shard {summary['shard']}" if summary["shard"] else "This corpus"),
+        "finding",
+    )
     rows = [skew_row(name, figures) for name, figures in summary["skew"].items()]
-    rows += [
-        skew_row(f"  {name}", figures) for name, figures in summary["groups"].items() if figures["pairs_seen"]
-    ]
-    table(["Sampled hits" if summary["sampled"] else "Hits", *SKEW_HEADER[1:]], rows)
-    say()
+    yield Table(["AmE share" + ", sampled" * summary["sampled"], *SKEW_HEADER], rows)
+    if rows := [
+        skew_row(name, figures) for name, figures in summary["groups"].items() if figures["pairs_seen"]
+    ]:
+        yield Table(["By group", *SKEW_HEADER], rows)
     for side, variety in (("ame", "American"), ("bre", "British")):
         if pairs := summary["drivers"][side][:6]:
-            say(f"Top {variety}: " + ", ".join(f"{pair[side]} {pair[f'{side}_count']:,}" for pair in pairs))
+            yield Text(
+                f"Top {variety}: " + ", ".join(f"{pair[side]} {pair[f'{side}_count']:,}" for pair in pairs)
+            )
     if summary["ambiguous"]["hits"]:
         share = percent(summary["ambiguous"]["share_of_hits"])
-        say(f"Left out: {share} of all hits, on ambiguous pairs (such as check/cheque).")
+        yield Text(f"Left out: {share} of all hits, which are on ambiguous pairs such as check/cheque.")
     for key, groups in result.by.items():
-        _show_groups(key, groups.head(ROWS).to_dicts(), summary["by"][key])
-    say()
-    say(f"{wording.accounting(summary)} {counted(summary['words'], 'word')}.")
-    if sample := summary["sample"]:
-        estimated = sample["estimated"]
-        say(
-            f"The sample is {sample['units']:,} of {sample['corpus_units']:,} units. Estimated for the corpus: "
-            f"{estimated['documents']:,} documents, {estimated['words']:,} words."
-        )
-    say(summary["signature"], "dim")
+        yield from group_blocks(key, groups.head(ROWS), summary["by"][key])
+    yield from extra_blocks(summary)
+    yield Text(f"{wording.accounting(summary)} {counted(summary['words'], 'word')}.")
+    if summary["sample"]:
+        yield Text(wording.estimate(summary["sample"]))
+    yield Text(summary["signature"], "code")
     if output:
-        say(f"Saved in {shlex.quote(public(output))}.")
+        yield Text(f"For a report: dialect-audit report {shlex.quote(public(output))} -o report.html")
+    else:
+        yield Text("For a report, save the scan with -o RUN, then: dialect-audit report RUN -o report.html")
 
 
-def _show_groups(key: str, rows: list[dict[str, Any]], about: Mapping[str, Any]) -> None:
-    cells = [
+def extra_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
+    """What the scan counted besides variants."""
+    if summary["tokens"]:
+        rows = [
+            [name, count, number(summary["tokens_per_word"][name], 3)]
+            for name, count in summary["tokens"].items()
+        ]
+        yield Table(["Tokenizer", "Tokens" + ", sampled" * summary["sampled"], "Per word"], rows)
+
+
+def group_blocks(key: str, groups: pl.DataFrame, about: Mapping[str, Any]) -> Iterator[Block]:
+    tokenizers = [name for name in groups.columns if name.startswith("tokens_per_word.")]
+    rows = [
         [
             row["value"] or "(none)",
             row["documents"],
             row["ame_count"],
             row["bre_count"],
-            percent(row["ame_pooled"]),
+            Share(row["ame_pooled"]),
         ]
-        for row in rows
+        + [number(row[name], 3) for name in tokenizers]
+        for row in groups.iter_rows(named=True)
     ]
-    table([f"By {key} ({counted(about['values'], 'value')})", "Documents", "AmE", "BrE", "Pooled"], cells)
+    per_word = [f"Tokens per word, {name.partition('.')[2]}" for name in tokenizers]
+    yield Table(
+        [f"By {key} ({counted(about['values'], 'value')})", "Documents", "AmE", "BrE", "Pooled", *per_word],
+        rows,
+    )
     if about["other_documents"]:
-        say(
-            f"The {about['listed']:,} largest are kept; {about['other_documents']:,} documents fall under (other)."
+        yield Text(
+            f"The {about['listed']:,} largest are kept; {about['other_documents']:,} documents are (other).",
+            "note",
         )
     if not about["exact"]:
-        say("One unit had over a million values and kept its largest, so small groups are undercounted.")
+        yield Text(
+            "A unit had over a million values and kept its largest, so small groups are undercounted.",
+            "warning",
+        )
 
 
-def show_dry_run(summary: Mapping[str, Any]) -> None:
-    say(
+def _dry_run(summary: Mapping[str, Any]) -> Iterator[Block]:
+    yield Text(
         f"{counted(summary['files'], 'file')}, {size(summary['bytes'])}, {counted(summary['units'], 'unit')}."
     )
     if summary["units_to_read"] != summary["units"]:
-        say(
+        yield Text(
             f"This run would read {counted(summary['units_to_read'], 'unit')}, {size(summary['bytes_to_read'])}."
         )
     if summary["skipped_files"]:
-        say(f"It would skip {counted(len(summary['skipped_files']), 'file')} of unknown format.")
-    for warning in summary["warnings"]:
-        say(f"Warning: {warning}", "yellow")
+        yield Text(f"It would skip {counted(len(summary['skipped_files']), 'file')} of unknown format.")
+    yield from (Text(f"Warning: {warning}", "warning") for warning in summary["warnings"])
 
 
-def show_status(summary: Mapping[str, Any]) -> None:
-    say(f"{summary['command']} of {', '.join(summary['sources'][:3])}: {summary['state']}", "bold")
+def status_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
+    yield Text(f"{summary['command']} of {', '.join(summary['sources'][:3])}: {summary['state']}", "finding")
     share = percent(summary["bytes_done"] / summary["bytes"] if summary["bytes"] else None)
-    say(
+    yield Text(
         f"{summary['units_done']:,} of {counted(summary['units'], 'unit')} done, {share} of {size(summary['bytes'])}."
     )
     if summary["rejected"]:
-        say(f"{counted(summary['rejected'], 'record')} rejected.")
-    for failure in summary["failures"][:ROWS]:
-        say(f"Failed: {failure['error']}", "yellow")
+        yield Text(f"{counted(summary['rejected'], 'record')} rejected.")
+    yield from (Text(f"Failed: {failure['error']}", "warning") for failure in summary["failures"][:ROWS])
     if summary["state"] == "stopped" or summary["failures"]:
-        say("Run the same command again to continue.")
+        yield Text("Run the same command again to continue.")

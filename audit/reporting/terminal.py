@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from rich import box
@@ -11,10 +11,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from audit.reporting import wording
+from audit.reporting import blocks, wording
 from audit.reporting.wording import counted, printable
 
 LOG_SECONDS = 30
+
+_STYLES = {"finding": "bold", "warning": "yellow", "code": "dim"}
 
 
 def _console(stderr: bool = False) -> Console:
@@ -37,17 +39,30 @@ def warn(text: str) -> None:
     _console(stderr=True).print(Text(_writable(text), "yellow"), soft_wrap=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]], labels: int = 1) -> None:
-    """A table whose first `labels` columns are names, and the rest numbers."""
+def show(view: Iterable[blocks.Block]) -> None:
+    """Print blocks, with an empty line around tables and above headings."""
+    previous = None
+    for block in view:
+        if isinstance(block, blocks.Charts):
+            continue
+        apart = not isinstance(block, blocks.Text) or isinstance(previous, blocks.Table)
+        if apart and previous and not isinstance(previous, blocks.Heading):
+            say()
+        if isinstance(block, blocks.Table):
+            _table(block)
+        else:
+            say(block.text, "bold" if isinstance(block, blocks.Heading) else _STYLES.get(block.kind, ""))
+        previous = block
+
+
+def _table(table: blocks.Table) -> None:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, name in enumerate(header):
+    for column, name in enumerate(table.header):
         grid.add_column(
-            Text(_writable(name)), justify="left" if column < labels else "right", overflow="fold"
+            Text(_writable(name)), justify="left" if column < table.labels else "right", overflow="fold"
         )
-    for row in rows:
-        cells = (f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).splitlines()) for cell in row)
-        grid.add_row(*(Text(_writable(cell)) for cell in cells))
-    say()
+    for row in table.rows:
+        grid.add_row(*(Text(_writable(blocks.cell_text(cell))) for cell in row))
     _console().print(grid)
 
 

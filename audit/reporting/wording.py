@@ -18,6 +18,10 @@ def percent(share: float | None) -> str:
     return NONE if share is None else f"{share:.1%}"
 
 
+def change(ratio: float | None) -> str:
+    return NONE if ratio is None else f"{ratio:+.1%}"
+
+
 def interval(bounds: Sequence[float] | None) -> str:
     return NONE if bounds is None else f"{bounds[0] * 100:.1f}–{bounds[1]:.1%}"
 
@@ -66,6 +70,20 @@ def accounting(summary: Mapping[str, Any]) -> str:
     if summary["failed_units"]:
         text += f"; {counted(summary['failed_units'], 'unit')} failed"
     return f"{'Sampled: ' if summary.get('sampled') else ''}{text}."
+
+
+def estimate(sample: Mapping[str, Any]) -> str:
+    found = sample["estimated"]
+    tokens = "".join(f", {count:,} tokens of {name}" for name, count in found["tokens"].items())
+    return (
+        f"The sample is {sample['units']:,} of {sample['corpus_units']:,} units. "
+        f"Estimated for the corpus: {found['documents']:,} documents, {found['words']:,} words{tokens}."
+    )
+
+
+def short_name(source: str) -> str:
+    """A URL whole, or the last part of a local path."""
+    return source if "://" in source else source.rstrip("/").rpartition("/")[2] or source
 
 
 def place(record: Mapping[str, Any]) -> str:

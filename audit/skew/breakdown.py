@@ -63,7 +63,7 @@ def new_sums() -> KeyedSums:
 
 
 def finish(sums: KeyedSums, limit: int) -> Breakdown:
-    counted = ("documents", "words", "ame_count", "bre_count")
+    counted = ("documents", "ame_count", "bre_count", "words")
     top, values = [], 0
     for part in sums.parts():
         values += part.filter(pl.col("value") != OTHER).height
@@ -72,4 +72,12 @@ def finish(sums: KeyedSums, limit: int) -> Breakdown:
             top = [_fold(pl.concat(top), limit)]
     empty = pl.DataFrame(schema={"value": pl.String, **dict.fromkeys(counted, pl.Int64)})
     pooled = (pl.col("ame_count") / (pl.col("ame_count") + pl.col("bre_count"))).fill_nan(None)
-    return Breakdown(_fold(pl.concat(top or [empty]), limit).with_columns(ame_pooled=pooled), values)
+    table = _fold(pl.concat(top or [empty]), limit)
+    per_word = {
+        name.replace("tokens", "tokens_per_word", 1): pl.when(pl.col("words") > 0).then(
+            pl.col(name) / pl.col("words")
+        )
+        for name in table.columns
+        if name.startswith("tokens.")
+    }
+    return Breakdown(table.with_columns(ame_pooled=pooled, **per_word), values)

@@ -9,7 +9,7 @@ import polars as pl
 from audit.corpus.domains import DERIVED, field_for
 from audit.corpus.store import Store
 from audit.engine import plan as planning
-from audit.engine.folder import REJECTED, RunFolder, RunWriter, open_run
+from audit.engine.folder import PAIRS, REJECTED, RunFolder, RunWriter, open_run
 from audit.engine.ledger import Ledger
 from audit.engine.options import CorpusOptions, PathLike, as_list, fields_for, open_corpus
 from audit.engine.run import execute, gather
@@ -18,8 +18,7 @@ from audit.lexicon.pairs import BUILTIN, Lexicon, LexiconName, load_lexicon
 from audit.skew import breakdown
 from audit.skew.measure import ScanMeasure
 from audit.skew.totals import Totals
-
-PAIRS = "pairs.parquet"
+from audit.tokenizer.loading import expand_names, load_tokenizer
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +52,7 @@ def scan(
     *,
     lexicon: LexiconName | Lexicon = BUILTIN,
     by: str | Sequence[str] = (),
+    tokenizers: str | Sequence[str] = (),
     max_groups: int = breakdown.MAX_GROUPS,
     sample: float | None = None,
     seed: int = 0,
@@ -67,7 +67,8 @@ def scan(
     Damaged input does not raise: check `result.complete`.
     """
     keys, loaded = as_list(by), load_lexicon(lexicon)
-    measure = ScanMeasure(loaded, fields_for(options, [field_for(key) for key in keys]), tuple(keys))
+    counted = {name: load_tokenizer(name) for name in expand_names(as_list(tokenizers))}
+    measure = ScanMeasure(loaded, fields_for(options, [field_for(key) for key in keys]), tuple(keys), counted)
     corpus = open_corpus(sources, options, output)
     plan = planning.make_plan(
         "scan", corpus, measure, split_bytes=options.get("split_bytes"), sample=sample, seed=seed, shard=shard
@@ -93,7 +94,7 @@ def merge(
     storage_options: Mapping[str, Any] | None = None,
 ) -> ScanResult:
     """Join the shards of one scan into the result that the unsharded scan gives."""
-    folders = [_scan_folder(run, storage_options) for run in as_list(runs)]
+    folders = [RunFolder(Store.at(run, storage_options)).of("scan") for run in as_list(runs)]
     if not folders:
         raise InputError("Name the run folders to merge.")
     outline, _ = folders[0].plan()
@@ -117,19 +118,12 @@ def merge(
 
 def load_scan(run: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> ScanResult:
     """The result saved in a scan's folder."""
-    folder = _scan_folder(run, storage_options)
+    folder = RunFolder(Store.at(run, storage_options)).of("scan")
     summary = folder.summary()
     by = {key: folder.table(breakdown.file_name(key)) for key in summary["by"]}
     return ScanResult(
         summary, folder.table(PAIRS), by, folder.table(REJECTED) if summary["rejected"] else pl.DataFrame()
     )
-
-
-def _scan_folder(run: PathLike, storage_options: Mapping[str, Any] | None) -> RunFolder:
-    folder = RunFolder(Store.at(run, storage_options))
-    if folder.command != "scan":
-        raise InputError(f"{folder.store} holds the results of `{folder.command}`, not of a scan.")
-    return folder
 
 
 def _finish(
@@ -139,7 +133,7 @@ def _finish(
     summary = {
         **ledger.summary,
         "words": totals.total("words"),
-        "tokens": {},
+        **totals.tokens(),
         **totals.skew(),
         "by": {
             key: {
@@ -170,7 +164,10 @@ def _signature(totals: Totals) -> str:
     parts = {
         "version": outline.settings["version"],
         "lexicon": totals.lexicon.signature,
-        "tokenizer": "none",
+        "tokenizer": ",".join(
+            f"{name}:{saved['digest']}" for name, saved in outline.settings["tokenizers"].items()
+        )
+        or "none",
         "reference": "none",
         "sample": f"{outline.sample:g}" if outline.sample else "all",
         "seed": outline.seed,

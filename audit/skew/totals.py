@@ -13,6 +13,7 @@ from audit.skew import breakdown
 from audit.skew.strata import OVERALL, strata
 from audit.stats.shares import Moments, share_interval
 from audit.stats.wilcoxon import wilcoxon_p
+from audit.tokenizer import fairness
 
 DRIVERS = 10
 
@@ -85,6 +86,19 @@ class Totals:
             "ambiguous": self._left_out(),
             "drivers": {
                 side: drivers(self.pairs(), side).head(DRIVERS).to_dicts() for side in ("ame", "bre")
+            },
+        }
+
+    def tokens(self) -> dict[str, Any]:
+        """Token counts, and each tokenizer's fertility with this corpus for weights."""
+        saved, words = self.outline.settings["tokenizers"], self.total("words")
+        counts = {name: self.total(f"tokens.{name}") for name in saved}
+        weights = fairness.Weights.of(self.lexicon, self.pairs(), words) if saved else None
+        return {
+            "tokens": counts,
+            "tokens_per_word": {name: count / words if words else None for name, count in counts.items()},
+            "fertility": {
+                name: fairness.figures(self.lexicon, saved[name]["lengths"], weights) for name in saved
             },
         }
 

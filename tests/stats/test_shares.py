@@ -6,7 +6,7 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit.stats.shares import Moments, difference_interval, share_interval, wilson
+from audit.stats.shares import Moments, difference_interval, share_interval, t_quantile, wilson
 from audit.stats.wilcoxon import wilcoxon_p
 
 
@@ -19,6 +19,11 @@ def moments(clusters):
 def test_wilcoxon_equals_scipy(differences):
     if not 8 < len(differences) <= 13:  # SciPy enumerates these slowly
         assert wilcoxon_p(differences) == pytest.approx(scipy.stats.wilcoxon(differences).pvalue)
+
+
+def test_t_quantiles_equal_scipy():
+    freedoms = [*range(1, 60), 10**9]
+    assert list(map(t_quantile, freedoms)) == pytest.approx(scipy.stats.t.ppf(0.975, freedoms), abs=1e-5)
 
 
 def test_wilcoxon_is_undefined_without_differences():

@@ -1,0 +1,1 @@
+"""Tokenizers: loading, exact token counts, fertility and vocabulary extension."""
