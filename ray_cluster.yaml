@@ -32,13 +32,24 @@ available_node_types:
     node_config:
       InstanceType: c7i.4xlarge
       InstanceMarketOptions: {MarketType: spot} # a lost node's units are run again
+  gpu: # starts only when a job asks for a model server
+    min_workers: 0
+    max_workers: 2
+    resources: {}
+    node_config:
+      InstanceType: g6e.2xlarge
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 400}
+    docker:
+      worker_image: rayproject/ray:2.61.0-py311-gpu
 
 file_mounts:
   /tmp/dialect-audit-wheel: ./dist
 cluster_synced_files: []
 
 setup_commands:
-  - pip install "$(ls /tmp/dialect-audit-wheel/*.whl | tail -n 1)[s3]"
+  - pip install "$(ls /tmp/dialect-audit-wheel/*.whl | tail -n 1)[s3]" # for model servers: [s3,gpu-server]
 
 head_start_ray_commands:
   - ray stop

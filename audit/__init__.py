@@ -10,7 +10,16 @@ from audit.errors import AuditError, InputError
 from audit.version import __version__
 
 if TYPE_CHECKING:
+    from audit.curate.filtering import filter
+    from audit.curate.gate import check
+    from audit.curate.rebalancing import rebalance
+    from audit.dialign.building import reference_build
+    from audit.dialign.evaluation import reference_evaluate
+    from audit.dialign.scoring import score
     from audit.engine.progress import status
+    from audit.generation.study import generate
+    from audit.integrations.batches import ScoreBatch
+    from audit.integrations.dolma import dolma_attributes
     from audit.jobs import run
     from audit.lexicon.pairs import load_lexicon
     from audit.reporting.page import report
@@ -19,7 +28,16 @@ if TYPE_CHECKING:
     from audit.tokenizer.fairness import fertility
 
 _HOMES = {
+    "curate.filtering": ["filter"],
+    "curate.gate": ["check"],
+    "curate.rebalancing": ["rebalance"],
+    "dialign.building": ["reference_build"],
+    "dialign.evaluation": ["reference_evaluate"],
+    "dialign.scoring": ["score"],
     "engine.progress": ["status"],
+    "generation.study": ["generate"],
+    "integrations.batches": ["ScoreBatch"],
+    "integrations.dolma": ["dolma_attributes"],
     "jobs": ["run"],
     "lexicon.pairs": ["load_lexicon"],
     "reporting.page": ["report"],
@@ -31,15 +49,24 @@ _HOMES = {
 __all__ = [
     "AuditError",
     "InputError",
+    "ScoreBatch",
     "__version__",
+    "check",
+    "dolma_attributes",
     "extend",
     "fertility",
+    "filter",
+    "generate",
     "load_lexicon",
     "load_scan",
     "merge",
+    "rebalance",
+    "reference_build",
+    "reference_evaluate",
     "report",
     "run",
     "scan",
+    "score",
     "status",
 ]
 

@@ -16,7 +16,7 @@ import audit
 from audit.corpus.listing import public
 from audit.corpus.sources import Location
 from audit.engine.cluster import connected
-from audit.engine.options import CorpusOptions, PathLike, Progress, as_list
+from audit.engine.options import PathLike, Progress, as_list
 from audit.errors import AuditError, InputError
 from audit.tables import read_text
 
@@ -107,10 +107,11 @@ def _function(command: str) -> Any:
 def _parameters(command: str) -> dict[str, tuple[Any, bool]]:
     """Each parameter's type, and whether it is required."""
     function = _function(command)
-    hints, found = typing.get_type_hints(function), {}
+    hints = typing.get_type_hints(function)
+    found: dict[str, tuple[Any, bool]] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
-            shared = typing.get_type_hints(CorpusOptions)
+            shared = typing.get_type_hints(typing.get_args(hints[name])[0])
             found = {key: (hint, False) for key, hint in shared.items()} | found
         else:
             found[name] = (
@@ -185,7 +186,7 @@ def _step(
         arguments.setdefault("output", f"{root}/{name}")
     for key, (hint, required) in parameters.items():
         if key in arguments:
-            _check(arguments[key], hint, earlier, f"{where}, {key}")
+            arguments[key] = _checked(arguments[key], hint, earlier, f"{where}, {key}")
         elif required:
             raise InputError(f'{where}: {command} needs "{key}".')
     if "sources" in arguments:
@@ -193,12 +194,19 @@ def _step(
     return Step(name, command, arguments)
 
 
-def _check(value: Any, hint: Any, earlier: list[str], where: str) -> None:
+def _checked(value: Any, hint: Any, earlier: list[str], where: str) -> Any:
     adapter: Any = pydantic.TypeAdapter(list[hint], config=pydantic.ConfigDict(arbitrary_types_allowed=True))
     try:
-        adapter.validate_python([value], strict=True)
+        checked = adapter.validate_python([value], strict=True)
     except pydantic.ValidationError as error:
-        raise InputError(f"{where}: {error.errors()[0]['msg']}.") from None
+        raise InputError(
+            f"{where}: {error.errors()[0]['msg']}{_inside(error) if isinstance(value, dict) else ''}."
+        ) from None
     for item in value if isinstance(value, list) else [value]:
         if (name := _reference(item)) and name not in earlier:
             raise InputError(f'{where}: no earlier step is named "{name}".')
+    return checked[0]
+
+
+def _inside(error: pydantic.ValidationError) -> str:
+    return f" ({error.errors()[0]['loc'][-1]})"

@@ -22,6 +22,9 @@ from numba.core.runtime import rtsys
 from numba.extending import intrinsic as numba_intrinsic
 from numpy.typing import NDArray
 
+# Signed index arithmetic in kernels: mixing int64 with uint64 would give Numba a float.
+I64: Any = np.int64
+
 Bytes = NDArray[np.uint8]
 Bits = NDArray[np.uint64]
 Ints = NDArray[np.int64]

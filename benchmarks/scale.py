@@ -1,5 +1,6 @@
 """Ray, the Hub and the driver beside the local scheduler: .ci/loopback-only python benchmarks/scale.py"""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -88,7 +89,7 @@ def driver(units: int = 50_000) -> None:
         clock.append(time.thread_time())
         audit.merge([f"{scratch}/run"], f"{scratch}/merged")
         clock.append(time.thread_time())
-    seconds = [end - start for start, end in zip(clock, clock[1:], strict=False)]
+    seconds = [end - start for start, end in itertools.pairwise(clock)]
     table(
         ["Units", "Plan, save and add up, s", "Resume, s", "Merge, s"],
         [[f"{found.summary['units']:,}", *seconds]],

@@ -32,9 +32,12 @@ def data():
     if folder and Path(folder).is_dir():
         os.environ["TIKTOKEN_CACHE_DIR"] = str(Path(folder).resolve() / "tiktoken")
         return Path(folder).resolve()
-    if os.environ.get("DIALECT_AUDIT_REQUIRE_DATA"):
-        pytest.fail("DIALECT_AUDIT_DATA must name the data folder")
-    pytest.skip("set DIALECT_AUDIT_DATA to the folder of public test data")
+    return lacking("set DIALECT_AUDIT_DATA to the folder of public test data")
+
+
+def lacking(reason):
+    """Skip a test that lacks something, except in CI, where every test must run."""
+    (pytest.fail if os.environ.get("DIALECT_AUDIT_STRICT") else pytest.skip)(reason)
 
 
 class Finished:

@@ -8,7 +8,21 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import extend, fertility, merge, report, run, scan, status
+from audit.cli import (
+    check,
+    extend,
+    fertility,
+    filter,
+    generate,
+    merge,
+    rebalance,
+    reference,
+    report,
+    run,
+    scan,
+    score,
+    status,
+)
 from audit.cli.shared import command
 from audit.version import __version__
 
@@ -18,11 +32,21 @@ for function in (
     report.report,
     fertility.fertility,
     extend.extend,
+    score.score,
+    filter.filter,
+    rebalance.rebalance,
+    check.check,
+    generate.generate,
     run.run,
     status.status,
     merge.merge,
 ):
     app.command()(command(function))
+for module, functions in ((reference, [reference.build, reference.evaluate]),):
+    group = typer.Typer(no_args_is_help=True, help=module.__doc__, rich_markup_mode=None)
+    app.add_typer(group, name=module.__name__.rpartition(".")[2])
+    for member in functions:
+        group.command()(command(member))
 
 
 def _print_version(asked: bool) -> None:

@@ -20,6 +20,12 @@ def scan(
     tokenizers: Annotated[
         list[str] | None, typer.Option("--tokenizer", metavar="NAME", help="Count tokens exactly.")
     ] = None,
+    score: Annotated[
+        bool, typer.Option("--score", help="Also label each document AmE, BrE or unclear.")
+    ] = False,
+    reference: Annotated[
+        str, typer.Option(metavar="builtin|PATH", help="The reference for --score.")
+    ] = "builtin",
     max_groups: MaxGroups = 100_000,
     sample: Annotated[
         float | None, typer.Option(metavar="FRACTION", help="Estimate from random units.")
@@ -40,6 +46,8 @@ def scan(
         lexicon=lexicon,
         by=by or (),
         tokenizers=tokenizers or (),
+        score=score,
+        reference=reference,
         max_groups=max_groups,
         sample=sample,
         seed=seed,

@@ -5,7 +5,6 @@ import functools
 import inspect
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,12 +14,11 @@ import typer
 
 from audit.errors import AuditError, InputError
 
-Sources = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="SOURCE...", help="Files, folders, globs, - (stdin), URLs, hf://datasets/... or presets."
-    ),
-]
+_SOURCES = typer.Argument(
+    metavar="SOURCE...", help="Files, folders, globs, - (stdin), URLs, hf://datasets/... or presets."
+)
+Sources = Annotated[list[str], _SOURCES]
+OptionalSources = Annotated[list[str] | None, _SOURCES]
 Lexicon = Annotated[
     str, typer.Option(metavar="NAME|FILE", help="builtin, or a TSV or CSV with columns ame and bre.")
 ]
@@ -30,6 +28,10 @@ StorageOptions = Annotated[
     typer.Option(
         "--storage-option", metavar="KEY=VALUE", help="For fsspec, such as endpoint_url=... or profile=..."
     ),
+]
+Concurrency = Annotated[int, typer.Option(help="Requests under way at once.")]
+ChatKey = Annotated[
+    str, typer.Option("--api-key-env", metavar="NAME", help="The variable that holds the API key.")
 ]
 MaxRejected = Annotated[int, typer.Option(min=0, help="Exit 0 with up to this many rejected records.")]
 
@@ -69,7 +71,47 @@ def _corpus_options(
     ] = None,
     max_rejected: MaxRejected = 0,
 ) -> None:
-    """The options of `CorpusOptions`, which a command takes by having `**options`."""
+    """The options of `CorpusOptions`."""
+
+
+def _scorer_options(
+    reference: Annotated[
+        str, typer.Option(metavar="builtin|google|PATH", help="google sends n-grams to Google.")
+    ] = "builtin",
+    lexicon: Lexicon = "builtin",
+    names: Annotated[
+        str, typer.Option(metavar="case|model|none", help="How to find the names to mask.")
+    ] = "case",
+    min_n: Annotated[int, typer.Option(help="The shortest n-grams.")] = 2,
+    max_n: Annotated[int, typer.Option(help="The longest n-grams.")] = 5,
+    boost: Annotated[float, typer.Option(help="Weight of n-grams with a lexicon variant.")] = 1.5,
+    divergence: Annotated[bool, typer.Option(help="Weight n-grams by their divergence.")] = True,
+    google_corpora: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="US GB", help="Google's editions.")
+    ] = None,
+    google_years: Annotated[tuple[int, int] | None, typer.Option(metavar="FIRST LAST")] = None,
+    google_pause: Annotated[
+        float | None, typer.Option(min=0, help="Seconds between requests (default 2).")
+    ] = None,
+    google_cache: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The SQLite cache of replies.")
+    ] = None,
+) -> None:
+    """The options of `ScorerOptions`."""
+
+
+def _label_options(
+    reference: Annotated[
+        str, typer.Option(metavar="builtin|PATH", help="The reference to score with.")
+    ] = "builtin",
+    scores: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Reuse an earlier `score` of these files.")
+    ] = None,
+    label_by: Annotated[
+        str, typer.Option(metavar="text|url", help="url: .uk against .us, .gov and .edu.")
+    ] = "text",
+) -> None:
+    """The options of `LabelOptions`."""
 
 
 def _json_option(
@@ -78,10 +120,13 @@ def _json_option(
     """The option that every command has."""
 
 
-def parse_size(text: str, option: str) -> int:
-    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)(i?)b?", text.strip().lower())):
-        raise InputError(f'{option} is "{text}". Write a size such as 64MB or 2GiB.')
-    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** " kmgt".index(parts[2] or " "))
+# The name of a command's ** parameter says which shared options it takes.
+_SHARED: dict[str, list[Any]] = {
+    "options": [_corpus_options],
+    "scoring": [_scorer_options, _corpus_options],
+    "scorer": [_scorer_options],
+    "curating": [_label_options, _corpus_options],
+}
 
 
 def _parse_pairs(pairs: list[str]) -> dict[str, Any]:
@@ -97,12 +142,13 @@ def _parse_pairs(pairs: list[str]) -> dict[str, Any]:
     return parsed
 
 
-def command(function: Callable[..., Outcome]) -> Callable[..., None]:
+def command(function: Any) -> Callable[..., None]:
     """Give a command the shared options, print its outcome, and turn errors into messages and exit codes."""
     own = list(inspect.signature(function).parameters.values())
-    reads_corpus = own[-1].kind is inspect.Parameter.VAR_KEYWORD
-    own = own[:-1] if reads_corpus else own
-    shared = [_corpus_options, _json_option] if reads_corpus else [_json_option]
+    shared = [
+        *(_SHARED[own.pop().name] if own[-1].kind is inspect.Parameter.VAR_KEYWORD else []),
+        _json_option,
+    ]
     taken = {parameter.name for parameter in own}
     added = [
         p for holder in shared for p in inspect.signature(holder).parameters.values() if p.name not in taken
@@ -121,12 +167,14 @@ def command(function: Callable[..., Outcome]) -> Callable[..., None]:
                 if "storage_options" in arguments:
                     arguments["storage_options"] = _parse_pairs(arguments["storage_options"] or [])
                 if arguments.get("split_bytes"):
+                    from audit.engine.options import parse_size
+
                     arguments["split_bytes"] = parse_size(arguments["split_bytes"], "--split-size")
-                if arguments.get("sources"):
+                for name in arguments.keys() & {"sources", "ame", "bre"}:
                     from audit.corpus.sources import Location
 
-                    arguments["sources"] = [Location(source) for source in arguments["sources"]]
-                if reads_corpus:
+                    arguments[name] = [Location(source) for source in arguments[name] or []] or None
+                if _corpus_options in shared:
                     arguments["progress"] = stack.enter_context(terminal.progress_bar())
                 outcome = function(**arguments)
         except AuditError as error:

@@ -1,13 +1,14 @@
 """What every reader yields: a run of records, each with its text and its fate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from audit.corpus.units import Unit
 from audit.corpus.utf8 import invalid_rows
 from audit.errors import InputError
 from audit.simd import Bytes, Flags, Ints, buffers, kernel
@@ -36,10 +37,11 @@ class Fields:
     extra: tuple[str, ...] = ()  # read as strings; URL stands for the URL field
     roles: tuple[str, ...] = ("assistant",)
     whole: bool = False  # also keep the records as they are, to copy them
+    usual: tuple[str, ...] = ("text", "messages")  # where the text is, if no field is named
 
     @property
     def text_names(self) -> tuple[str, ...]:
-        return (self.text,) if self.text else ("text", "messages")
+        return (self.text,) if self.text else self.usual
 
     def names(self, extra: str) -> tuple[str, ...]:
         """The fields that can stand for an extra column, best first."""
@@ -84,6 +86,8 @@ class Batch:
     raw: Spans | pa.RecordBatch | None = None
     header: bytes = b""  # what a copy of these records must start with
     field_names: Sequence[str] = ()
+    storage: Mapping[str, Any] = field(default_factory=dict)  # how to store a copy of columnar records
+    unit: Unit | None = None
     first_row: int = 0
     repaired: int = field(init=False, default=0)
 

@@ -1,8 +1,8 @@
 """Arrow record batches, from Parquet, IPC files or memory, as batches of documents."""
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,11 @@ def choose_columns(schema: pa.Schema, fields: Fields, name: str) -> list[str | N
 
 
 def to_batches(
-    records: Iterable[pa.RecordBatch], schema: pa.Schema, fields: Fields, name: str
+    records: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    fields: Fields,
+    name: str,
+    storage: Mapping[str, Any] | None = None,
 ) -> Iterator[Batch]:
     text, *extra = choose_columns(schema, fields, name)
     paths = list(field_paths(schema))
@@ -50,7 +54,17 @@ def to_batches(
             for key, path in zip(fields.extra, extra, strict=True)
         }
         documents = _text(_column(record, str(text)), fields, name)
-        yield Batch(documents, np.zeros(rows, np.uint8), columns, np.arange(rows), rows, record, b"", paths)
+        yield Batch(
+            documents,
+            np.zeros(rows, np.uint8),
+            columns,
+            np.arange(rows),
+            rows,
+            record,
+            b"",
+            paths,
+            storage or {},
+        )
 
 
 def _column(record: pa.RecordBatch, path: str) -> pa.Array:
@@ -127,14 +141,15 @@ def read_ipc(stream: BinaryIO, file: File, fields: Fields) -> Iterator[Batch]:
     head = source.peek(64)
     if not head.startswith((_FILE_MAGIC, b"\xff\xff\xff\xff")):
         refuse_other_content(head, file.name)
-    if head.startswith(_FILE_MAGIC):
+    form = "file" if head.startswith(_FILE_MAGIC) else "stream"
+    if form == "file":
         # The file form is read from its footer, so one that cannot be mapped is held in memory.
         mapped = not (file.access or file.codec or file.read_once)
         reader = pa.ipc.open_file(pa.memory_map(file.location) if mapped else pa.py_buffer(source.read()))
         records = map(reader.get_batch, range(reader.num_record_batches))
     else:
         records = reader = pa.ipc.open_stream(source)
-    yield from to_batches(resized(map(_checked, records)), reader.schema, fields, file.name)
+    yield from to_batches(resized(map(_checked, records)), reader.schema, fields, file.name, {"ipc": form})
 
 
 def _checked(record: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,5 +1,6 @@
 """CSV and TSV corpora. Cells are text: nothing is inferred, and a bad row costs only itself."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -9,9 +10,9 @@ import pyarrow as pa
 from audit.corpus import blocks
 from audit.corpus.batch import BAD_ROW, DOCUMENT, Batch, Fields, Spans, strings
 from audit.corpus.blocks import NEWLINE, RETURN, Window, copy, count_lines, next_byte, room_for, skip_bom
-from audit.errors import ReadError
+from audit.errors import InputError, ReadError
 from audit.simd import Bytes, Flags, Ints, equal, inline, kernel, lowest
-from audit.tables import HEADER_LINES, column_name, find_header
+from audit.tables import HEADER_LINES, Header, column_name, find_header
 
 _QUOTE, _TAB, _SPACE = b'"\t '
 _MALFORMED, _UNFINISHED = -1, -2
@@ -21,9 +22,10 @@ def read_delimited(window: Window, fields: Fields, name: str) -> Iterator[Batch]
     top = window.head.splitlines(keepends=True)[:HEADER_LINES]
     if not window.head.strip():
         return
-    text_name = fields.text_names[0]
     lines = [line.decode("utf-8-sig", errors="replace") for line in top]
-    header = find_header(lines, [text_name], name, "Pass --text-field with one of them.")
+    text_name, header = _header(
+        lines, [field for field in fields.text_names if field != "messages"] or ["messages"], name
+    )
     window.consume(sum(map(len, top[: header.line + 1])))
     # With one column there is nothing to separate, so a comma in an unquoted line is text.
     separator = ord(header.separator) if len(header.names) > 1 else NEWLINE
@@ -55,6 +57,13 @@ def read_delimited(window: Window, fields: Fields, name: str) -> Iterator[Batch]
             window.consume(used)
         elif not window.grow():
             raise ReadError(f"a row is over {blocks.MAX_RECORD_BYTES >> 20} MiB, or a quote is never closed.")
+
+
+def _header(lines: list[str], choices: list[str], name: str) -> tuple[str, Header]:
+    for choice in choices:
+        with contextlib.suppress(InputError):
+            return choice, find_header(lines, [choice], name)
+    return choices[0], find_header(lines, choices[:1], name, "Pass --text-field with one of them.")
 
 
 def _column(cells: Spans, trim: bool) -> pa.Array:

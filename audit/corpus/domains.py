@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from audit.corpus.batch import URL, Batch
+from audit.simd import Ints
 
 DERIVED = ("tld", "host")
 
@@ -21,6 +22,14 @@ def key_values(batch: Batch, key: str) -> pl.Series:
     """Each record's value for a grouping key: `tld`, `host` or a field."""
     values = pl.Series("value", batch.columns[field_for(key)])
     return values if key not in DERIVED else hosts(values) if key == "host" else suffixes(hosts(values))
+
+
+def url_variety(batch: Batch) -> Ints:
+    """0 for a URL under .us, .gov or .edu, 1 for one under .uk, and 2 for any other."""
+    ending = key_values(batch, "host").str.extract(r"\.(\w+)$")
+    return ending.replace_strict(
+        {"us": 0, "gov": 0, "edu": 0, "uk": 1}, default=2, return_dtype=pl.Int64
+    ).to_numpy()
 
 
 def hosts(urls: pl.Series) -> pl.Series:

@@ -209,7 +209,8 @@ def ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
                 ready.put(chunk)
                 with room:
                     waiting += len(chunk)
-                    room.wait_for(lambda: closed or waiting < AHEAD_BYTES)
+                    while not closed and waiting >= AHEAD_BYTES:
+                        room.wait()
                 if closed:
                     break
             ready.put(None)

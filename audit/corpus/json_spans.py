@@ -57,7 +57,7 @@ def _string_end(data: Bytes, at: int, end: int) -> int:
                 return -1
             unusual &= unusual - ONE
         if closing:
-            at += lowest(closing)
+            at += int(lowest(closing))
             return at + 1 if at < end else -1
         at += 64
     return -1

@@ -85,6 +85,7 @@ def read_parquet(unit: Unit, fields: Fields, advance: Callable[[int], None]) -> 
     ]
     if not groups:
         return
+    row = sum(metadata.row_group(group).num_rows for group in range(groups[0]))
     if file.access:
         chunks = [_byte_range(metadata.row_group(group).column(leaf)) for group in groups for leaf in leaves]
         source: Any = _ColumnChunks(download, sorted(chunks), footer.tail)
@@ -98,10 +99,24 @@ def read_parquet(unit: Unit, fields: Fields, advance: Callable[[int], None]) -> 
             buffer_size=0 if file.access else 1 << 20,
             page_checksum_verification=True,
         ).reader
+        storage = _storage(metadata, reader.schema_arrow) if fields.whole else {}
         rows = sum(metadata.row_group(group).num_rows for group in groups)
-        for found in to_batches(_records(reader, groups, leaves), schema, fields, file.name):
+        for found in to_batches(_records(reader, groups, leaves), schema, fields, file.name, storage):
             advance(unit.size * len(found) // rows)
+            found.first_row, row = row, row + len(found)
             yield found
+
+
+def _storage(metadata: pq.FileMetaData, schema: pa.Schema) -> dict[str, Any]:
+    """Writer options that give a copy this file's schema and compression."""
+    chunks = [metadata.row_group(0).column(leaf) for leaf in range(metadata.num_columns)]
+    codec = max(chunks, key=lambda chunk: chunk.total_compressed_size).compression
+    return {
+        "schema": schema,
+        "compression": {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(codec, codec),
+        "use_deprecated_int96_timestamps": any(chunk.physical_type == "INT96" for chunk in chunks),
+        "use_compliant_nested_type": not any(".list.item" in chunk.path_in_schema for chunk in chunks),
+    }
 
 
 def _records(reader: Any, groups: list[int], leaves: list[int]) -> Iterator[pa.RecordBatch]:

@@ -17,6 +17,8 @@ from audit.corpus.units import MEMORY, Unit
 from audit.corpus.wet import read_wet
 from audit.errors import InputError, ReadError
 
+_UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, pa.ArrowException, UnicodeDecodeError)
+
 
 def _ignore(_: int) -> None:
     pass
@@ -33,13 +35,15 @@ def read_unit(
         )
     try:
         for batch in _read(unit, fields, advance):
-            batch.first_row, row = row, row + len(batch)
+            if file.format != "parquet":  # which knows its rows from its footer
+                batch.first_row, row = row, row + len(batch)
+            batch.unit = unit
             yield batch
     except InputError as error:
         raise (error if file.name in str(error) else InputError(f"{file.name}: {error}")) from None
     except ReadError as error:
         raise ReadError(f"{unit.name}: {error}") from None
-    except (*DAMAGE, OSError, pa.ArrowException, UnicodeDecodeError) as error:
+    except _UNREADABLE as error:
         _refuse_misnamed(unit)
         reason = getattr(error, "strerror", None) or f"it is truncated or corrupt ({str(error).strip()})"
         raise ReadError(f"{unit.name}: {reason}.") from None

@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import os
-import posixpath
 import re
 import stat
 import sys
@@ -63,12 +62,13 @@ def resolve(sources: Any, options: SourceOptions, output: str | None = None) -> 
     items = [sources] if isinstance(sources, str | os.PathLike) else sources
     if not _are_locations(items):
         return Corpus([memory_file(items)], ["<memory>"], [])
-    files: dict[str, File] = {}
+    by_source: list[list[File]] = []
+    seen: set[str] = set()
     names, skipped = [], []
-    for source in map(os.fspath, items):
+    for source in dict.fromkeys(os.fspath(item) for item in items):
         if source == STDIN or _is_pipe(source):
-            files[source] = _piped(source, options.format)
-            names.append(files[source].name)
+            by_source.append([_piped(source, options.format)])
+            names.append(by_source[-1][0].name)
             continue
         preset = {} if os.path.lexists(source) else presets().get(source, {})
         listing = _list(source, preset, options)
@@ -86,8 +86,10 @@ def resolve(sources: Any, options: SourceOptions, output: str | None = None) -> 
                 f"{what} Formats are jsonl, parquet, arrow, csv, tsv, text and wet: pass --format."
             )
         skipped += unknown
-        files |= {file.uri: file for file in found if file.format and file.uri not in files}
-    return Corpus(_with_relative_paths(list(files.values())), names, skipped)
+        fresh = {file.uri: file for file in found if file.format and file.uri not in seen}
+        by_source.append(list(fresh.values()))
+        seen.update(fresh)
+    return Corpus(_with_relative_paths(by_source), names, skipped)
 
 
 def _are_locations(items: Any) -> bool:
@@ -161,15 +163,26 @@ def _piped(source: str, chosen_format: str | None) -> File:
     return File(name, STDIN, STDIN, 0, uuid.uuid4().hex, kind, codec, relative="stdin", data=stream)
 
 
-def _with_relative_paths(files: Sequence[File]) -> list[File]:
-    """Paths below the corpus's top folder, which stay the same when the corpus moves."""
-    paths = [
-        "/" + file.name.partition("://")[2] if file.access else Path(os.path.abspath(file.name)).as_posix()
-        for file in files
-    ]
-    folders = [posixpath.dirname(path) for file, path in zip(files, paths, strict=True) if not file.relative]
-    cut = len(posixpath.commonpath(folders).rstrip("/")) + 1 if folders else 0
+def _with_relative_paths(by_source: Sequence[Sequence[File]]) -> list[File]:
+    """Paths below each source's top folder, so the same wherever a corpus lies, with as many parents as tell them apart."""
+    files, paths, tops = list[File](), list[list[str]](), list[int]()
+    for group in by_source:
+        parts = [
+            file.name.partition("://")[2].split("/")
+            if file.access
+            else list(Path(os.path.abspath(file.name)).parts[1:])
+            for file in group
+        ]
+        shared = os.path.commonprefix([path[:-1] for path in parts])
+        files += group
+        paths += parts
+        tops += [len(shared)] * len(group)
+    names: list[str] = []
+    for parents in range(max(tops, default=0) + 1):
+        names = ["/".join(path[max(top - parents, 0) :]) for path, top in zip(paths, tops, strict=True)]
+        if len(set(names)) == len(names):
+            break
     return [
-        file if file.relative else dataclasses.replace(file, relative=path[cut:])
-        for file, path in zip(files, paths, strict=True)
+        file if file.relative else dataclasses.replace(file, relative=name)
+        for file, name in zip(files, names, strict=True)
     ]

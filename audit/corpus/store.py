@@ -30,6 +30,18 @@ class Store:
             return Store(path.rstrip("/"), with_configuration(path, options or {}))
         return Store(os.path.abspath(os.path.expanduser(path)))
 
+    @staticmethod
+    def put(path: str | os.PathLike[str], data: bytes, options: Mapping[str, Any] | None = None) -> str:
+        """Write one file, whole or not at all. Returns where it is."""
+        folder, slash, name = os.fspath(path).rpartition("/")
+        store = Store.at(folder or slash or ".", options)
+        store.write(name, data)
+        store.tidy()
+        return f"{store}/{name}"
+
+    def child(self, name: str) -> "Store":
+        return Store(f"{self.location}/{name}", self.options)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.location, self.options)
 
@@ -76,10 +88,10 @@ class Store:
             found = filesystem.ls(root, detail=False) if filesystem.exists(root) else []
         return [name.rstrip("/").rpartition("/")[2] for name in found]
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes | None:
         filesystem, root = self._opened
         with self.errors(), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            return bytes(filesystem.cat_file(f"{root}/{name}"))
+            return bytes(filesystem.cat_file(f"{root}/{name}", start=start, end=end))
         return None
 
     def write(self, name: str, data: bytes) -> None:
@@ -119,6 +131,9 @@ class Store:
     def sweep(self) -> None:
         """Delete what killed writers left half-written."""
         self.remove(*self.names(PARTIAL))
+        self.tidy()
+
+    def tidy(self) -> None:
         if self.local:
             with contextlib.suppress(OSError):
                 (self.local / PARTIAL).rmdir()

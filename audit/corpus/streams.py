@@ -13,15 +13,16 @@ from isal import igzip, isal_zlib
 from audit.corpus.units import STDIN, File, Unit
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2", b"\xfd7zXZ\x00": "xz"}
-DAMAGE = (EOFError, isal_zlib.error, igzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError)
+DAMAGE = (OSError, EOFError, isal_zlib.error, zstd.ZstdError, lzma.LZMAError)
 
+_GzipFile: Any = igzip.IGzipFile
 _OVERRUN_BYTES = 1 << 16
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
 class _Frames(io.RawIOBase):
@@ -56,7 +57,7 @@ class _Frames(io.RawIOBase):
 
 
 _DECOMPRESS: dict[str, Callable[[Any], Any]] = {
-    "gzip": lambda source: igzip.IGzipFile(fileobj=source, mode="rb"),
+    "gzip": lambda source: _GzipFile(fileobj=source, mode="rb"),
     "zstd": lambda source: _Frames(source, lambda: zstd.ZstdDecompressor(options=_LONG_WINDOW)),
     "bz2": lambda source: _Frames(source, bz2.BZ2Decompressor),
     "xz": lambda source: _Frames(source, lzma.LZMADecompressor),
@@ -146,7 +147,7 @@ def compress(target: BinaryIO, codec: str | None) -> BinaryIO:
     """A writer for a codec. Its output depends on the data alone, not on the time or the file's name."""
     writers: dict[str | None, Callable[[], Any]] = {
         None: lambda: target,
-        "gzip": lambda: igzip.IGzipFile("", "wb", fileobj=target, mtime=0),
+        "gzip": lambda: _GzipFile("", "wb", fileobj=target, mtime=0),
         "zstd": lambda: zstd.ZstdFile(target, "wb", options={zstd.CompressionParameter.checksum_flag: 1}),
         "bz2": lambda: bz2.BZ2File(target, "wb"),
         "xz": lambda: lzma.LZMAFile(target, "wb"),  # noqa: SIM115

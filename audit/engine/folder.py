@@ -22,6 +22,7 @@ from audit.engine.ledger import Ledger
 from audit.engine.lock import LOCK, locked
 from audit.engine.plan import Outline, Step
 from audit.errors import InputError
+from audit.saved import check_version
 
 FORMAT_VERSION = 1
 SUMMARY, REJECTED, PAIRS = "summary.json", "rejected.parquet", "pairs.parquet"
@@ -35,6 +36,13 @@ _OWN_NAMES = (
     PAIRS,
     "by_",
     "scores",
+    "index.json",
+    "counts",
+    "dialect",
+    "answers.jsonl",
+    "answers.parquet",
+    "study.json",
+    "reference.bin",
     "data",
     "rest",
     "manifest.json",
@@ -44,13 +52,6 @@ _SEGMENT_SECONDS, _SEGMENT_BYTES = 1.0, 16 << 20
 
 def to_json(value: Any) -> bytes:
     return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
-
-
-def check_version(found: Any, supported: int, what: str) -> None:
-    if not isinstance(found, int) or found > supported:
-        raise InputError(
-            f"{what} has format version {found}, and this release reads up to {supported}. Upgrade dialect-audit."
-        )
 
 
 class RunFolder:
@@ -134,7 +135,7 @@ class RunWriter(RunFolder):
     def flush(self) -> None:
         if self._waiting:
             self._check_lock()
-            options = {
+            options: dict[int, int] = {
                 zstd.CompressionParameter.checksum_flag: 1,
                 zstd.CompressionParameter.compression_level: 1,
             }
@@ -157,12 +158,15 @@ class RunWriter(RunFolder):
         table.write_parquet(buffer)
         self.store.write(name, buffer.getvalue())
 
+    def write_json(self, name: str, value: Any) -> None:
+        self.store.write(name, to_json(value))
+
     def finish(self, summary: Mapping[str, Any], ledger: Ledger | None = None) -> None:
         """The summary goes last: a folder that has one is whole."""
         self._check_lock()
         if ledger and len(ledger.rejected):
             self.write_table(REJECTED, ledger.rejected)
-        self.store.write(SUMMARY, to_json(summary))
+        self.write_json(SUMMARY, summary)
 
 
 @contextlib.contextmanager

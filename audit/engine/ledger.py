@@ -1,6 +1,7 @@
 """The account of a run: records = documents + empty + rejected, and every failed unit by name."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -53,29 +54,32 @@ class Books:
             ):
                 self._listed -= len(self._rejected.pop(max(self._rejected)))
 
+    @cached_property
     def _lines_before(self) -> dict[int, int]:
         """Each step's first line in its file, where every earlier part of that file has been read."""
         before: dict[int, int] = {}
+        known: set[int] = set()
         previous = Step("", "", 0, 0, 0)
         for index, step in enumerate(self._outline.steps):
             if step.start == 0:
                 before[index] = 0
-            elif (previous.file, previous.end) == (step.file, step.start) and index - 1 in before:
-                if index - 1 in self.lines:
-                    before[index] = before[index - 1] + self.lines[index - 1]
+            elif (previous.file, previous.end) == (step.file, step.start) and index - 1 in known:
+                before[index] = before[index - 1] + self.lines[index - 1]
+            if index in before and index in self.lines:
+                known.add(index)
             previous = step
         return before
 
+    def place(self, index: int, unit_line: int) -> dict[str, Any]:
+        """Where a line of a step is in its file. To be asked only once every step has ended."""
+        step, before = self._outline.steps[index], self._lines_before.get(index)
+        line = None if before is None else before + unit_line
+        return {"file": step.file, "line": line, "unit_start": step.start, "unit_line": unit_line}
+
     def close(self, own: range, max_rejected: int) -> Ledger:
-        steps, before = self._outline.steps, self._lines_before() if self._rejected else {}
+        steps = self._outline.steps
         rows = [
-            (
-                steps[index].file,
-                before[index] + line + 1 if index in before else None,
-                steps[index].start,
-                line + 1,
-            )
-            + (REASONS[status],)
+            (*self.place(index, line + 1).values(), REASONS[status])
             for index, listed in sorted(self._rejected.items())
             for line, status in listed
         ]

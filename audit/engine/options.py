@@ -1,6 +1,7 @@
 """The options that every corpus command takes."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -31,8 +32,13 @@ class CorpusOptions(TypedDict, total=False):
 _LEAST = {"retries": 0, "workers": 1, "split_bytes": 1, "max_rejected": 0}
 
 
-def open_corpus(sources: Any, options: CorpusOptions, output: PathLike | None = None) -> Corpus:
-    if unknown := sorted(options.keys() - CorpusOptions.__annotations__.keys()):
+def open_corpus(
+    sources: Any, options: CorpusOptions, output: PathLike | None = None, also: type = object
+) -> Corpus:
+    """`also` is a TypedDict of the other options that the command takes."""
+    if unknown := sorted(
+        options.keys() - {*CorpusOptions.__annotations__, *getattr(also, "__annotations__", ())}
+    ):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     for name, least in _LEAST.items():
         if isinstance(value := options.get(name), int) and value < least:
@@ -49,11 +55,14 @@ def open_corpus(sources: Any, options: CorpusOptions, output: PathLike | None = 
 
 def as_list(values: PathLike | Sequence[PathLike] | None) -> list[str]:
     """One name or several, each once."""
-    return (
-        [os.fspath(values)]
-        if isinstance(values, str | os.PathLike)
-        else [*dict.fromkeys(map(os.fspath, values or ()))]
-    )
+    items = [values] if isinstance(values, str | os.PathLike) else values or ()
+    return list(dict.fromkeys(os.fspath(item) for item in items))
+
+
+def parse_size(text: int | str, option: str) -> int:
+    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)(i?)b?", str(text).strip().lower())):
+        raise InputError(f'{option} is "{text}". Write a size such as 64MB or 2GiB.')
+    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** " kmgt".index(parts[2] or " "))
 
 
 def fields_for(options: CorpusOptions, extra: Sequence[str] = (), whole: bool = False) -> Fields:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from audit.corpus.sources import Corpus
-from audit.corpus.units import SPLIT_BYTES, Unit, split
+from audit.corpus.units import SPLIT_BYTES, File, Unit, split
 from audit.engine.process import Measure
 from audit.errors import InputError
 from audit.version import __version__
@@ -119,10 +119,13 @@ def make_plan(
     return Plan(outline, chosen, None if shard is None else parse_shard(shard))
 
 
+def source_key(file: File) -> str:
+    """Changes when a file does, or the way to read it."""
+    return digest([file.uri, file.size, file.version, file.format, file.text_field, file.url_field])
+
+
 def _key(unit: Unit, salt: str, measure: Measure) -> str:
-    file = unit.file
-    source = file.uri, file.size, file.version, file.format, file.text_field, file.url_field
-    identity = repr((salt, source, unit.start, unit.end, measure.identity(unit)))
+    identity = repr((salt, source_key(unit.file), unit.start, unit.end, measure.identity(unit)))
     return hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
 
 

@@ -25,6 +25,7 @@ class Counts:
     sums: dict[str, Ints] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)  # files written, relative to the run folder
+    notes: list[dict[str, Any]] = field(default_factory=list)  # a few examples, as JSON values
 
     def add(self, sums: Mapping[str, Any]) -> None:
         for name, values in sums.items():
@@ -47,6 +48,7 @@ class Measure(Protocol):
 
     def prepare(self) -> None:
         """Load what is slow to load, once in each process."""
+        return
 
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts: ...
 
@@ -86,12 +88,14 @@ class Result:
             where = np.flatnonzero(flat != 0)
             sums[name] = values.shape, where.astype("<u4").tobytes(), flat[where].astype("<i8").tobytes()
         tables = {name: table.write_ipc_stream(None).getvalue() for name, table in self.counts.tables.items()}
-        return bytes(msgpack.packb([vars(self.tally), sums, tables, self.counts.outputs]))
+        return bytes(msgpack.packb([vars(self.tally), sums, tables, self.counts.outputs, self.counts.notes]))
 
     @staticmethod
     def unpack(packed: bytes) -> "Result":
-        tally, sums, tables, outputs = msgpack.unpackb(packed)
-        counts = Counts({}, {name: pl.read_ipc_stream(table) for name, table in tables.items()}, outputs)
+        tally, sums, tables, outputs, notes = msgpack.unpackb(packed)
+        counts = Counts(
+            {}, {name: pl.read_ipc_stream(table) for name, table in tables.items()}, outputs, notes
+        )
         for name, (shape, where, values) in sums.items():
             counts.sums[name] = np.zeros(shape, np.int64)
             counts.sums[name].put(np.frombuffer(where, "<u4"), np.frombuffer(values, "<i8"))

@@ -76,7 +76,9 @@ def _schedule(
     if units and (address := options.get("ray")):
         from audit.engine.cluster import run_on_ray
 
-        yield from run_on_ray(measure, units, options.get("workers"), address, written and written.store)
+        yield from run_on_ray(
+            measure, units, options.get("workers"), address, written.store if written else None
+        )
     elif units:
         yield from run_on_threads(measure, units, options.get("workers"))
 

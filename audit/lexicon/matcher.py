@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from audit.lexicon.words import LOWER, WORD, chunk, find_words, hash_word, list_words, next_bit, word_end
-from audit.simd import GOLDEN, U64, ZERO, Bits, Bytes, Ints, inline, kernel, prefetch
+from audit.simd import GOLDEN, I64, U64, ZERO, Bits, Bytes, Ints, inline, kernel, prefetch
 
 _FILTER_BITS = 18
 _OPENS, _CONTINUES = 1, 2  # the two filters share one table
@@ -87,7 +87,7 @@ def _pair_slot(head: Any, following: Any) -> Any:
 
 @inline
 def _home(table: Bits, key: Any) -> Any:
-    return np.int64(key >> U64(32)) & (len(table) - 1)
+    return I64(key >> U64(32)) & (len(table) - 1)
 
 
 @inline
@@ -136,7 +136,7 @@ def _sift(
     kept = 0
     for index in range(passed):
         word = opening[U64(index)]
-        head, at = words[0, word], np.int64(words[1, word])
+        head, at = words[0, word], I64(words[1, word])
         end = word_end(inside, at)
         alone, paired = _pair_slot(head, chunk(data, at + 8, end)), _pair_slot(head, words[0, U64(word + 1)])
         queue[0, U64(kept)], queue[1, U64(kept)] = at, end
@@ -151,7 +151,7 @@ def _longest(
     """The longest form that opens with the word that has this key and end, and where it ends; or -1."""
     best, best_end = -1, 0
     while True:
-        entry = np.int64(table[_slot(table, key), 1])
+        entry = I64(table[_slot(table, key), 1])
         if entry > _EXTENDS:
             best, best_end = (entry >> 1) - 1, end
         at = next_bit(starts, end, limit, ZERO) if entry & _EXTENDS else limit

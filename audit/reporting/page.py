@@ -10,7 +10,14 @@ from audit.corpus.store import Store
 from audit.engine.folder import RunFolder
 from audit.engine.options import PathLike, as_list
 from audit.errors import InputError
-from audit.reporting import charts, scan_sections, tokenizer_sections
+from audit.reporting import (
+    charts,
+    curate_sections,
+    generation_sections,
+    scan_sections,
+    score_sections,
+    tokenizer_sections,
+)
 from audit.reporting.blocks import Block, Charts, Heading, Share, Table, Text, cell_text
 from audit.reporting.wording import printable
 from audit.skew.scanning import load_scan
@@ -20,6 +27,10 @@ TITLE = "Dialect audit"
 # Scans are compared with one another. Each other kind of run gets a section of its own.
 _SECTIONS: dict[str, tuple[str, Callable[[Mapping[str, Any]], Iterable[Block]]]] = {
     "fertility": ("Tokenizers", tokenizer_sections.fertility_blocks),
+    "score": ("Scores", score_sections.corpus_blocks),
+    "filter": ("Filtering", curate_sections.selection_blocks),
+    "rebalance": ("Rebalancing", curate_sections.selection_blocks),
+    "generate": ("Generation", generation_sections.study_blocks),
     "extend": ("Vocabulary extension", tokenizer_sections.extension_blocks),
 }
 
@@ -34,16 +45,13 @@ def report(
     runs: PathLike | Sequence[PathLike], output: PathLike, *, storage_options: Mapping[str, Any] | None = None
 ) -> Report:
     """Write a report on run folders to a .html or .md file."""
-    folder, _, file = str(output).rpartition("/")
-    render = {".html": _html, ".htm": _html, ".md": _markdown}.get(Path(file).suffix.lower())
+    render = {".html": _html, ".htm": _html, ".md": _markdown}.get(Path(output).suffix.lower())
     if render is None:
-        raise InputError(f"-o must name a file that ends in .html or .md, not {file or output}.")
+        raise InputError(f"-o must name a file that ends in .html or .md, not {Path(output).name}.")
     folders = _named([RunFolder(Store.at(run, storage_options)) for run in as_list(runs)])
     text = render(list(_blocks(folders)))
-    store = Store.at(folder or ("/" if str(output).startswith("/") else "."), storage_options)
-    store.write(file, text.encode())
-    store.sweep()
-    return Report({"complete": True, "output": f"{store}/{file}", "runs": list(folders)}, text)
+    written = Store.put(output, text.encode(), storage_options)
+    return Report({"complete": True, "output": written, "runs": list(folders)}, text)
 
 
 def _named(folders: list[RunFolder]) -> dict[str, RunFolder]:

@@ -67,12 +67,26 @@ def scan_blocks(result: ScanResult | DryRun, output: str | None) -> Iterator[Blo
 
 def extra_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     """What the scan counted besides variants."""
+    for name in ("score", "cohorts"):
+        yield from label_blocks(summary[name]) if name in summary else ()
     if summary["tokens"]:
         rows = [
             [name, count, number(summary["tokens_per_word"][name], 3)]
             for name, count in summary["tokens"].items()
         ]
         yield Table(["Tokenizer", "Tokens" + ", sampled" * summary["sampled"], "Per word"], rows)
+
+
+def label_blocks(found: Mapping[str, Any]) -> Iterator[Block]:
+    rows = [
+        [label, row["documents"], percent(row["document_share"]), row["words"], percent(row["word_share"])]
+        for label, row in found["labels"].items()
+    ]
+    yield Table(["Label", "Documents", "Share", "Words", "Share"], rows)
+    if mixed := found.get("mixed"):
+        yield Text(
+            f"Mixed spelling: {counted(mixed['documents'], 'document')} ({percent(mixed['document_share'])})."
+        )
 
 
 def group_blocks(key: str, groups: pl.DataFrame, about: Mapping[str, Any]) -> Iterator[Block]:

@@ -10,6 +10,7 @@ import polars as pl
 from audit.corpus.batch import Batch, Fields
 from audit.corpus.domains import key_values
 from audit.corpus.units import Unit
+from audit.engine.labels import Labeller, label_columns
 from audit.engine.process import Counts, Measure
 from audit.lexicon.pairs import Lexicon
 from audit.simd import Bits
@@ -26,6 +27,7 @@ class ScanMeasure(Measure):
     read: Fields
     by: tuple[str, ...]
     tokenizers: Mapping[str, Tokenizer] = field(default_factory=dict)
+    labellers: Mapping[str, Labeller] = field(default_factory=dict)  # by their key in the summary
 
     @property
     def fields(self) -> Fields:
@@ -37,6 +39,10 @@ class ScanMeasure(Measure):
         return {
             "lexicon": {"name": self.lexicon.name, "pairs": self.lexicon.pairs},
             "by": self.by,
+            "labellers": {
+                name: {"signature": one.signature, "labels": one.labels}
+                for name, one in self.labellers.items()
+            },
             "tokenizers": {
                 name: {"digest": tokenizer.digest, "lengths": form_lengths(tokenizer, self.lexicon)}
                 for name, tokenizer in self.tokenizers.items()
@@ -53,6 +59,8 @@ class ScanMeasure(Measure):
 
     def prepare(self) -> None:
         _ = self.lexicon.matcher, self._membership, self._counter
+        for labeller in self.labellers.values():
+            labeller.prepare()
 
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
         counts, groups = Counts(), {key: UnitGroups() for key in self.by}
@@ -62,6 +70,8 @@ class ScanMeasure(Measure):
             columns = {"words": words} | {
                 f"tokens.{name}": tokens for name, tokens in self._counter.count(batch).items()
             }
+            for name, labeller in self.labellers.items():
+                columns |= label_columns(labeller.label(batch), labeller.labels, batch, name)
             counts.add(
                 {"forms": forms, "moments": moments}
                 | {name: values.sum() for name, values in columns.items()}

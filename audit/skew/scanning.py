@@ -8,8 +8,10 @@ import polars as pl
 
 from audit.corpus.domains import DERIVED, field_for
 from audit.corpus.store import Store
+from audit.dialign.choice import choose_scorer, layouts_of
 from audit.engine import plan as planning
 from audit.engine.folder import PAIRS, REJECTED, RunFolder, RunWriter, open_run
+from audit.engine.labels import Labeller
 from audit.engine.ledger import Ledger
 from audit.engine.options import CorpusOptions, PathLike, as_list, fields_for, open_corpus
 from audit.engine.run import execute, gather
@@ -53,6 +55,8 @@ def scan(
     lexicon: LexiconName | Lexicon = BUILTIN,
     by: str | Sequence[str] = (),
     tokenizers: str | Sequence[str] = (),
+    score: bool = False,
+    reference: PathLike = BUILTIN,
     max_groups: int = breakdown.MAX_GROUPS,
     sample: float | None = None,
     seed: int = 0,
@@ -68,8 +72,15 @@ def scan(
     """
     keys, loaded = as_list(by), load_lexicon(lexicon)
     counted = {name: load_tokenizer(name) for name in expand_names(as_list(tokenizers))}
-    measure = ScanMeasure(loaded, fields_for(options, [field_for(key) for key in keys]), tuple(keys), counted)
     corpus = open_corpus(sources, options, output)
+    labellers: dict[str, Labeller] = {}
+    if (score or reference != BUILTIN) and not dry_run:
+        labellers["score"] = choose_scorer(
+            {"reference": reference, "lexicon": loaded}, layouts_of(corpus, options)
+        )
+    measure = ScanMeasure(
+        loaded, fields_for(options, [field_for(key) for key in keys]), tuple(keys), counted, labellers
+    )
     plan = planning.make_plan(
         "scan", corpus, measure, split_bytes=options.get("split_bytes"), sample=sample, seed=seed, shard=shard
     )
@@ -134,6 +145,7 @@ def _finish(
         **ledger.summary,
         "words": totals.total("words"),
         **totals.tokens(),
+        **totals.labels(),
         **totals.skew(),
         "by": {
             key: {
@@ -161,6 +173,7 @@ def _finish(
 
 def _signature(totals: Totals) -> str:
     outline = totals.outline
+    scorer = outline.settings["labellers"].get("score")
     parts = {
         "version": outline.settings["version"],
         "lexicon": totals.lexicon.signature,
@@ -168,7 +181,7 @@ def _signature(totals: Totals) -> str:
             f"{name}:{saved['digest']}" for name, saved in outline.settings["tokenizers"].items()
         )
         or "none",
-        "reference": "none",
+        "reference": scorer["signature"].partition("reference:")[2] if scorer else "none",
         "sample": f"{outline.sample:g}" if outline.sample else "all",
         "seed": outline.seed,
     }

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from audit.engine.labels import label_shares
 from audit.engine.plan import Outline
 from audit.engine.process import Counts
 from audit.lexicon.groups import CATEGORIES
@@ -101,6 +102,10 @@ class Totals:
                 name: fairness.figures(self.lexicon, saved[name]["lengths"], weights) for name in saved
             },
         }
+
+    def labels(self) -> dict[str, Any]:
+        saved = self.outline.settings["labellers"]
+        return {name: label_shares(self.counts.sums, about["labels"], name) for name, about in saved.items()}
 
     def _left_out(self) -> dict[str, Any]:
         """Hits on forms that belong to ambiguous pairs only."""

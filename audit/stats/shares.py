@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 Interval = tuple[float, float]
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 _T = (12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624, 2.306004, 2.262157, 2.228139)
 
 
@@ -39,7 +39,7 @@ def t_quantile(freedom: int) -> float:
     """
     if freedom <= len(_T):
         return _T[freedom - 1]
-    z = _Z
+    z = Z
     terms = (
         (z**3 + z) / 4,
         (5 * z**5 + 16 * z**3 + 3 * z) / 96,
@@ -49,7 +49,7 @@ def t_quantile(freedom: int) -> float:
     return z + sum(term / freedom**power for term, power in zip(terms, (1, 2, 3, 4), strict=True))
 
 
-def wilson(share: float, draws: float, quantile: float = _Z) -> Interval:
+def wilson(share: float, draws: float, quantile: float = Z) -> Interval:
     spread = quantile**2 / draws
     centre = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)

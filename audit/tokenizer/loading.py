@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 
 from audit.errors import InputError
 from audit.simd import Ints
@@ -30,6 +31,7 @@ PAPER = {
 }
 _SHORT_NAMES = PAPER | {"gpt2": "openai-community/gpt2", "gpt-2": "openai-community/gpt2"}
 _DOWNLOAD_SECONDS = 300
+_MARK = " September"
 
 
 class Tokenizer(Protocol):
@@ -45,6 +47,9 @@ class Tokenizer(Protocol):
     def ids(self, text: str) -> Ints: ...
 
     def lengths(self, texts: Sequence[str]) -> Ints: ...
+
+    def piece_lengths(self, pieces: pl.Series) -> Ints:
+        """`lengths` in one call, for pieces that start with a space and end in a non-space, if it cuts at spaces."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,17 @@ class TiktokenEncoding:
         return tiktoken.Encoding(
             self.name, pat_str=self.pattern, mergeable_ranks=self.ranks, special_tokens={}
         )
+
+    @cached_property
+    def _token_bytes(self) -> Ints:
+        sizes = np.zeros(max(self.ranks.values()) + 1, np.int64)
+        sizes[list(self.ranks.values())] = list(map(len, self.ranks))
+        return sizes
+
+    def piece_lengths(self, pieces: pl.Series) -> Ints:
+        token_ends = self._token_bytes[self.ids(pieces.str.join().item())].cumsum()
+        piece_ends = pieces.str.len_bytes().to_numpy().cumsum(dtype=np.int64)
+        return np.diff(np.searchsorted(token_ends, piece_ends, "right"), prepend=0)
 
     def ids(self, text: str) -> Ints:
         try:
@@ -133,6 +149,20 @@ class JsonTokenizer:
 
     def lengths(self, texts: Sequence[str]) -> Ints:
         return np.fromiter(map(len, self.encode(texts)), np.int64, len(texts))
+
+    def piece_lengths(self, pieces: pl.Series) -> Ints:
+        """Normalizers hide where tokens lie in the text, so a one-token word marks the end of each piece."""
+        apart = pieces.str.contains_any([_MARK.strip()], ascii_case_insensitive=True).to_numpy()
+        mark, joined = self.ids(_MARK), pieces.filter(~apart).str.join(_MARK).item() + _MARK
+        ends = np.flatnonzero(self.ids(joined) == mark[0]) if len(mark) == 1 else None
+        if ends is None or len(ends) != len(pieces) - apart.sum():  # some piece holds the mark's token
+            return self.lengths(pieces.to_list())
+        counts = np.empty(len(pieces), np.int64)
+        counts[~apart], counts[apart] = (
+            np.diff(ends, prepend=-1) - 1,
+            self.lengths(pieces.filter(apart).to_list()),
+        )
+        return counts
 
 
 def expand_names(names: Sequence[str]) -> list[str]:

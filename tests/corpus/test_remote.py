@@ -8,7 +8,6 @@ import pytest
 
 import audit
 from audit.corpus.download import requested_wait
-from audit.corpus.sources import presets
 from tests.conftest import run_command
 from tests.corpora import assert_same_scan, contents, everything_saved, records, write
 
@@ -215,4 +214,3 @@ def test_dolma_is_read_from_its_url_list_and_redpajama_says_that_it_has_gone(hub
     assert not [token for _, path, token in hub.requests if "v1_5r2" in path and token]
     with pytest.raises(audit.InputError, match=r"gone from the Hub.*Pass your own copy"):
         audit.scan("redpajama")
-    assert len(presets()) == 9

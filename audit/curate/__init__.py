@@ -1,0 +1,1 @@
+"""Act on an audit: filter, rebalance and check."""

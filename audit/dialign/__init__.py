@@ -1,0 +1,1 @@
+"""DiAlign: the formula, its references, and the calibrated scorer."""

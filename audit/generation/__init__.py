@@ -1,0 +1,1 @@
+"""The generation study: questions, the chat client, model servers and results."""

@@ -1,0 +1,1 @@
+"""Thin wrappers that put the scorer into other tools' pipelines."""
