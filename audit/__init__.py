@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from audit.dialign.evaluation import reference_evaluate
     from audit.dialign.scoring import score
     from audit.engine.progress import status
+    from audit.gaps.learning import curve
+    from audit.gaps.lexical import similarity
+    from audit.gaps.measuring import gap
+    from audit.gaps.phonetic import vowels
     from audit.generation.study import generate
     from audit.integrations.batches import ScoreBatch
     from audit.integrations.dolma import dolma_attributes
@@ -35,6 +39,10 @@ _HOMES = {
     "dialign.evaluation": ["reference_evaluate"],
     "dialign.scoring": ["score"],
     "engine.progress": ["status"],
+    "gaps.learning": ["curve"],
+    "gaps.lexical": ["similarity"],
+    "gaps.measuring": ["gap"],
+    "gaps.phonetic": ["vowels"],
     "generation.study": ["generate"],
     "integrations.batches": ["ScoreBatch"],
     "integrations.dolma": ["dolma_attributes"],
@@ -52,10 +60,12 @@ __all__ = [
     "ScoreBatch",
     "__version__",
     "check",
+    "curve",
     "dolma_attributes",
     "extend",
     "fertility",
     "filter",
+    "gap",
     "generate",
     "load_lexicon",
     "load_scan",
@@ -67,7 +77,9 @@ __all__ = [
     "run",
     "scan",
     "score",
+    "similarity",
     "status",
+    "vowels",
 ]
 
 

@@ -1,8 +1,10 @@
 """Delimited tables as people save them: any common separator, a BOM, stray spaces, a title above the header."""
 
 import csv
+import gzip
 import io
 import itertools
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,42 +52,55 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def read_text(path: Path) -> str:
-    """A small UTF-8 file's text, with every kind of line end as a newline."""
+    """A small UTF-8 file's text, gzipped or not, with every kind of line end as a newline."""
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GiB, the limit for such a file.")
-        return path.read_text(encoding="utf-8-sig")
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            text = "" if path.stat().st_size > MAX_TABLE_BYTES else file.read(MAX_TABLE_BYTES + 1)
+            if max(path.stat().st_size, len(text)) > MAX_TABLE_BYTES:
+                raise InputError(
+                    f"{path} is larger than {MAX_TABLE_BYTES >> 30} GiB, the limit for such a file."
+                )
+            return text
     except UnicodeDecodeError as error:
         raise InputError(
             f'{path} is not UTF-8 (byte {error.start}). Save it as UTF-8 ("CSV UTF-8").'
         ) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _split_rows(lines: list[str], header: Header, path: Path) -> list[tuple[int, list[str]]]:
+    """Rows with their line numbers. Programs write TSV without quoting, and there a quote is text."""
+    rows, line = [], header.line + 2
+    bare = [(number, text.split("\t")) for number, text in enumerate(lines, line) if text.strip()]
+    can_be_bare = header.separator == "\t" and all(len(cells) == len(header.names) for _, cells in bare)
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    csv.field_size_limit(MAX_TABLE_BYTES)
+    try:
+        for cells in reader:
+            rows.append((line, cells))
+            line = header.line + 2 + reader.line_num
+    except csv.Error as error:
+        if not can_be_bare:
+            raise InputError(
+                f"{path}, line {line}: a quote is not closed where its cell ends ({error})."
+            ) from error
+        return bare
+    return bare if can_be_bare and len(rows) < len(lines) else rows
 
 
 def read_rows(path: Path, wanted: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and trimmed cells of each row. Empty rows and repeats of the header are passed over."""
-    stream = io.StringIO(read_text(path))
-    header = find_header(list(itertools.islice(stream, HEADER_LINES)), wanted, str(path))
-    stream.seek(0)
-    body = itertools.islice(stream, header.line + 1, None)
-    rows = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
-    line = header.line + 2
-    try:
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells[len(header.names) :]):
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells under {len(header.names)} column names. "
-                    f"Put quotes around a cell that holds {header.separator!r}."
-                )
-            if any(cells) and [column_name(cell) for cell in cells] != header.names:
-                yield (
-                    line,
-                    dict(itertools.zip_longest(header.names, cells[: len(header.names)], fillvalue="")),
-                )
-            line = header.line + 2 + rows.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quote is not closed where its cell ends ({error})."
-        ) from error
+    lines = list(io.StringIO(read_text(path)))
+    header = find_header(lines, wanted, str(path))
+    for line, row in _split_rows(lines[header.line + 1 :], header, path):
+        cells = [cell.strip() for cell in row]
+        if any(cells[len(header.names) :]):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under {len(header.names)} column names. "
+                f"Put quotes around a cell that holds {header.separator!r}."
+            )
+        if any(cells) and (
+            column_name(cells[0]) != header.names[0] or list(map(column_name, cells)) != header.names
+        ):
+            yield line, dict(itertools.zip_longest(header.names, cells[: len(header.names)], fillvalue=""))

@@ -10,9 +10,11 @@ import typer
 
 from audit.cli import (
     check,
+    curve,
     extend,
     fertility,
     filter,
+    gap,
     generate,
     merge,
     rebalance,
@@ -21,7 +23,9 @@ from audit.cli import (
     run,
     scan,
     score,
+    similarity,
     status,
+    vowels,
 )
 from audit.cli.shared import command
 from audit.version import __version__
@@ -37,6 +41,10 @@ for function in (
     rebalance.rebalance,
     check.check,
     generate.generate,
+    gap.gap,
+    similarity.similarity,
+    vowels.vowels,
+    curve.curve,
     run.run,
     status.status,
     merge.merge,

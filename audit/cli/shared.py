@@ -29,6 +29,9 @@ StorageOptions = Annotated[
         "--storage-option", metavar="KEY=VALUE", help="For fsspec, such as endpoint_url=... or profile=..."
     ),
 ]
+SavedRun = Annotated[
+    str | None, typer.Option("-o", "--output", metavar="RUN", help="Save here, for a report.")
+]
 Concurrency = Annotated[int, typer.Option(help="Requests under way at once.")]
 ChatKey = Annotated[
     str, typer.Option("--api-key-env", metavar="NAME", help="The variable that holds the API key.")

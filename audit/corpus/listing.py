@@ -44,6 +44,17 @@ def public(url: str) -> str:
     return re.sub(r"://[^/]*:[^/]*@|(?<=http)://[^/]*@|(?<=https)://[^/]*@", "://", url).partition("?")[0]
 
 
+def stem_names(sources: list[str]) -> list[str]:
+    """A short name for each source: its file name without suffixes, where that tells it from the others."""
+    stems = [
+        re.sub(r"(\.[a-z0-9]+)+$", "", os.path.basename(public(source).rstrip("/"))) for source in sources
+    ]
+    return [
+        stem if stems.count(stem) == 1 else public(source)
+        for stem, source in zip(stems, sources, strict=True)
+    ]
+
+
 def list_local(source: str) -> Listing:
     path = os.path.expanduser(source)
     if os.path.lexists(path):

@@ -60,7 +60,7 @@ def presets() -> dict[str, dict[str, str]]:
 def resolve(sources: Any, options: SourceOptions, output: str | None = None) -> Corpus:
     """List the sources. Nothing that `output`, the run's own folder, holds is taken for input."""
     items = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if not _are_locations(items):
+    if not are_locations(items):
         return Corpus([memory_file(items)], ["<memory>"], [])
     by_source: list[list[File]] = []
     seen: set[str] = set()
@@ -92,7 +92,7 @@ def resolve(sources: Any, options: SourceOptions, output: str | None = None) -> 
     return Corpus(_with_relative_paths(by_source), names, skipped)
 
 
-def _are_locations(items: Any) -> bool:
+def are_locations(items: Any) -> bool:
     """Strings name sources, unless one of them is plainly a document: several words, and not like a path."""
     if not isinstance(items, list | tuple) or not items:
         return False

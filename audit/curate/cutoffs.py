@@ -4,12 +4,12 @@ Each record has a fixed pseudo-random rank. A cut-off keeps the buckets below it
 beforehand. Buckets narrow toward rank zero, which makes a keep rate of one in a million as precise as one in two.
 """
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from audit.simd import GOLDEN, U64, Ints, kernel, mix
+from audit.simd import Ints
+from audit.stats.draws import row_ranks
 
 OCTAVES, STEPS = 24, 256
 BUCKETS = OCTAVES * STEPS
@@ -17,20 +17,10 @@ TOLERANCES = (0.001, 0.002, 0.005, 0.01)
 
 
 def buckets(seed: int, path: str, first_row: int, rows: int) -> Ints:
-    """By place and not by text, or copies of one document would all stand or fall together."""
-    salt = int.from_bytes(hashlib.blake2b(f"{seed}:{path}".encode(errors="replace"), digest_size=8).digest())
-    fraction, exponent = np.frexp(_ranks(U64(salt), first_row, rows))
+    fraction, exponent = np.frexp(row_ranks(seed, path, first_row, rows))
     return np.asarray(
         np.maximum((exponent + OCTAVES - 1) * STEPS + ((2 * fraction - 1) * STEPS).astype(np.int64), 0)
     )
-
-
-@kernel
-def _ranks(salt: np.uint64, first_row: int, rows: int) -> np.typing.NDArray[np.float64]:
-    ranks = np.empty(rows)
-    for row in range(rows):
-        ranks[row] = ((mix(salt + U64(first_row + row) * GOLDEN) >> U64(12)) + 0.5) / 2.0**52
-    return ranks
 
 
 def copies(bucket: Ints, cutoff: Ints) -> Ints:

@@ -25,6 +25,7 @@ from audit.engine.plan import source_key
 from audit.engine.rows import numbered
 from audit.engine.side_files import INDEX
 from audit.errors import InputError, ReadError
+from audit.frames import find_name
 from audit.lexicon.pairs import BUILTIN
 from audit.lexicon.words import find_words
 
@@ -157,8 +158,4 @@ def choose_labels(corpus: Corpus, options: CurateOptions) -> Labels:
 
 
 def code_of(label: str, labels: Sequence[str]) -> int:
-    """A label as the user typed it, in any letter case."""
-    matches = [code for code, known in enumerate(labels) if known.lower() == label.strip().lower()]
-    if not matches:
-        raise InputError(f'"{label}" is not a label. Choose from: {", ".join(labels)}.')
-    return labels.index(label) if label in labels else matches[0]
+    return labels.index(find_name(label, labels, "a label"))

@@ -2,15 +2,13 @@
 
 import contextlib
 import itertools
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import polars as pl
 
-from audit.corpus.listing import public
+from audit.corpus.listing import stem_names
 from audit.corpus.sources import Location
 from audit.corpus.store import Store
 from audit.dialign.choice import ScorerOptions, choose_scorer
@@ -89,7 +87,7 @@ def generate(
         reading: CorpusOptions = {"text_field": question_field, "max_rejected": max_rejected}
         drawn = {
             name: draw_questions(Location(source), count, seed, lexicon, answer_field, reading)
-            for name, source in _named(as_list(questions)).items()
+            for name, source in zip(stem_names(as_list(questions)), as_list(questions), strict=True)
         }
         conditions = {language: [language, None] for language in (*LANGUAGES, *as_list(languages))}
         study = {
@@ -123,16 +121,6 @@ def generate(
         folder.write_table("answers.parquet", found.answers)
         folder.finish(found.summary)
     return found
-
-
-def _named(sources: list[str]) -> dict[str, str]:
-    stems = [
-        re.sub(r"(\.[a-z0-9]+)+$", "", os.path.basename(public(source).rstrip("/"))) for source in sources
-    ]
-    return {
-        stem if stems.count(stem) == 1 else public(source): source
-        for stem, source in zip(stems, sources, strict=True)
-    }
 
 
 def _cells(study: Mapping[str, Any]) -> list[tuple[dict[str, str], dict[str, Any]]]:

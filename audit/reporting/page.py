@@ -13,6 +13,7 @@ from audit.errors import InputError
 from audit.reporting import (
     charts,
     curate_sections,
+    gap_sections,
     generation_sections,
     scan_sections,
     score_sections,
@@ -31,6 +32,10 @@ _SECTIONS: dict[str, tuple[str, Callable[[Mapping[str, Any]], Iterable[Block]]]]
     "filter": ("Filtering", curate_sections.selection_blocks),
     "rebalance": ("Rebalancing", curate_sections.selection_blocks),
     "generate": ("Generation", generation_sections.study_blocks),
+    "gap": ("Dialect gap", gap_sections.gap_blocks),
+    "similarity": ("Lexical similarity", gap_sections.similarity_blocks),
+    "vowels": ("Vowels", gap_sections.vowel_blocks),
+    "curve": ("Learning curve", gap_sections.curve_blocks),
     "extend": ("Vocabulary extension", tokenizer_sections.extension_blocks),
 }
 

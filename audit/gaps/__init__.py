@@ -1,0 +1,1 @@
+"""The dialect gap of translation and speech systems, and what explains it."""
