@@ -82,11 +82,3 @@ def numbers(frame: pl.DataFrame, column: str) -> pl.Series:
     if len(odd := frame.filter((values.is_null() & ~absent) | values.is_infinite().fill_null(False))):
         refuse_rows(odd, f'{column} holds "{odd[column][0]}". Write plain numbers with a decimal point')
     return values
-
-
-def find_name(name: str, known: Sequence[str], what: str) -> str:
-    """A name as the user typed it, in any letter case."""
-    matches = [item for item in known if item.casefold() == name.strip().casefold()]
-    if not matches:
-        raise InputError(f'"{name}" is not {what}. Choose from: {", ".join(known)}.')
-    return name if name in known else matches[0]

@@ -28,6 +28,14 @@ def column_name(cell: str) -> str:
     return "_".join(cell.strip().strip('"').casefold().replace("-", " ").split())
 
 
+def find_name(name: str, known: Sequence[str], what: str) -> str:
+    """A name as the user typed it, in any letter case."""
+    matches = [item for item in known if item.casefold() == name.strip().casefold()]
+    if not matches:
+        raise InputError(f'"{name}" is not {what}. Choose from: {", ".join(known)}.')
+    return name if name in known else matches[0]
+
+
 def find_header(lines: Sequence[str], wanted: Collection[str], source: str, hint: str = "") -> Header:
     """The first line that names every wanted column, and the separator under which it does."""
     names = {column_name(name) for name in wanted}

@@ -19,7 +19,7 @@ def _files(given: list[str] | None) -> dict[str, str] | None:
     pairs = [
         item.split("=", 1) if "=" in item and not Path(item).exists() else ["", item] for item in given or ()
     ]
-    if len(named := {name: path for name, path in pairs}) < len(pairs):
+    if len(named := {pair[0]: pair[1] for pair in pairs}) < len(pairs):
         raise InputError("Two files have the same name. Give each its own, as NAME=FILE.")
     return named or None
 

@@ -57,8 +57,7 @@ def _string_end(data: Bytes, at: int, end: int) -> int:
                 return -1
             unusual &= unusual - ONE
         if closing:
-            at += int(lowest(closing))
-            return at + 1 if at < end else -1
+            return int(at + lowest(closing) + 1) if at + lowest(closing) < end else -1
         at += 64
     return -1
 
@@ -82,7 +81,7 @@ def _scalar_end(data: Bytes, at: int, end: int) -> int:
             if at + length <= end and (load8(data, at) ^ U64(word)) << U64(64 - 8 * length) == ZERO:
                 return int(at + length)
         return -1
-    at += data[at] == _MINUS
+    at += int(data[at] == _MINUS)
     if at + 8 <= end and load8(data, at) == U64(_INFINITY):
         return at + 8
     at = at + 1 if at < end and data[at] == _DIGIT_0 else _digits_end(data, at, end)

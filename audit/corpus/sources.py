@@ -173,7 +173,7 @@ def _with_relative_paths(by_source: Sequence[Sequence[File]]) -> list[File]:
             else list(Path(os.path.abspath(file.name)).parts[1:])
             for file in group
         ]
-        shared = os.path.commonprefix([path[:-1] for path in parts])
+        shared = os.path.commonprefix([path[:-1] for path in parts])  # noqa: RUF071 (lists of names)
         files += group
         paths += parts
         tops += [len(shared)] * len(group)

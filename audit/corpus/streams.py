@@ -18,7 +18,7 @@ else:
     from backports import zstd as zstd
 
 MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2", b"\xfd7zXZ\x00": "xz"}
-DAMAGE = (OSError, EOFError, isal_zlib.error, zstd.ZstdError, lzma.LZMAError)
+DAMAGE: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, zstd.ZstdError, lzma.LZMAError)
 
 _GzipFile: Any = igzip.IGzipFile
 _OVERRUN_BYTES = 1 << 16

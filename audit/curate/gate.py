@@ -12,7 +12,6 @@ import numpy as np
 from audit.corpus.batch import Batch, Fields
 from audit.corpus.store import Store
 from audit.corpus.units import Unit
-from audit.curate.labellers import code_of
 from audit.dialign.choice import ScorerOptions, ScoringOptions, choose_scorer, layouts_of
 from audit.dialign.scorer import LABELS, Scorer
 from audit.engine.folder import to_json
@@ -23,7 +22,7 @@ from audit.engine.process import Counts, Measure
 from audit.engine.run import execute
 from audit.errors import InputError
 from audit.saved import check_version
-from audit.tables import read_text
+from audit.tables import find_name, read_text
 from audit.version import __version__
 
 PASSED, FAILED, INCOMPLETE, TOO_LITTLE = 0, 1, 3, 4
@@ -126,7 +125,7 @@ def check(
     }
     if outside := [name for name, value in limits.items() if not 0 <= value <= 1]:
         raise InputError(f"--{outside[0]} is {limits[outside[0]]:g}. It lies from 0 to 1.")
-    expected = code_of(expect, LABELS[:2]) if expect else None
+    expected = LABELS.index(find_name(expect, LABELS[:2], "a variety")) if expect else None
     corpus = open_corpus(sources, options, None, ScorerOptions)
     scorer = choose_scorer(options, layouts_of(corpus, options))
     earlier = _read_baseline(Path(baseline), scorer) if baseline else None

@@ -25,9 +25,9 @@ from audit.engine.plan import source_key
 from audit.engine.rows import numbered
 from audit.engine.side_files import INDEX
 from audit.errors import InputError, ReadError
-from audit.frames import find_name
 from audit.lexicon.pairs import BUILTIN
 from audit.lexicon.words import find_words
+from audit.tables import find_name
 
 
 class LabelOptions(TypedDict, total=False):

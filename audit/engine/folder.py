@@ -4,16 +4,17 @@ Results are saved in segments, each written atomically about once a second, so t
 50,000 files or uploads.
 """
 
+from __future__ import annotations
+
 import contextlib
 import io
 import json
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgpack
-import polars as pl
 
 from audit.corpus.sources import RUN_MARKER
 from audit.corpus.store import PARTIAL, Store
@@ -24,29 +25,19 @@ from audit.engine.plan import Outline, Step
 from audit.errors import InputError
 from audit.saved import check_version
 
+if TYPE_CHECKING:
+    import polars as pl  # slow to import, and `check` needs none of it
+
 FORMAT_VERSION = 1
 SUMMARY, REJECTED, PAIRS = "summary.json", "rejected.parquet", "pairs.parquet"
 
 _PLAN, _UNITS = "plan.json.zst", "units"
-_OWN_NAMES = (
-    _PLAN,
-    _UNITS,
-    SUMMARY,
-    REJECTED,
-    PAIRS,
-    "by_",
-    "scores",
-    "index.json",
-    "counts",
-    "dialect",
-    "answers.jsonl",
-    "answers.parquet",
-    "study.json",
-    "reference.bin",
-    "data",
-    "rest",
-    "manifest.json",
-)
+# What commands write into a folder that may also hold other things. A first run refuses to write over them.
+_OWN_NAMES = {
+    *(_PLAN, _UNITS, SUMMARY, REJECTED, PAIRS, "manifest.json"),
+    *("scores", "index.json", "dialect", "counts", "reference.bin"),
+    *("study.json", "answers.jsonl", "answers.parquet"),
+}
 _SEGMENT_SECONDS, _SEGMENT_BYTES = 1.0, 16 << 20
 
 
@@ -63,8 +54,9 @@ class RunFolder:
             raise InputError(f"{store} is not a run folder: it has no {RUN_MARKER}.")
         check_version(marker.get("format_version"), FORMAT_VERSION, str(store))
         self.command: str = marker["command"]
+        self._marker = marker
 
-    def of(self, command: str) -> "RunFolder":
+    def of(self, command: str) -> RunFolder:
         if self.command != command:
             raise InputError(f"{self.store} holds the results of `{self.command}`, not of `{command}`.")
         return self
@@ -85,9 +77,15 @@ class RunFolder:
         return summary
 
     def table(self, name: str) -> pl.DataFrame:
+        import polars as pl
+
         if (data := self.store.read(name)) is None:
             raise InputError(f"{self.store} has no {name}. Run its command again.")
         return pl.read_parquet(data)
+
+    @property
+    def has_plan(self) -> bool:
+        return _PLAN in self.store.top_names()
 
     def plan(self) -> tuple[Outline, list[int] | None]:
         """The outline and shard of the latest run."""
@@ -114,12 +112,7 @@ class RunWriter(RunFolder):
 
     def begin(self, outline: Outline, shard: Sequence[int] | None) -> None:
         """Totals of an earlier plan must not outlive it."""
-        stale = [
-            name
-            for name in self.store.top_names()
-            if name.endswith(".parquet") and name.startswith(_OWN_NAMES)
-        ]
-        self.store.remove(SUMMARY, "manifest.json", *stale)
+        self.store.remove(SUMMARY, "manifest.json", *self._marker.get("tables", []))
         self.store.write(
             _PLAN, zstd.compress(json.dumps({"outline": vars(outline), "shard": shard}).encode())
         )
@@ -154,6 +147,9 @@ class RunWriter(RunFolder):
             self.store.remove(name)
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
+        if name not in (tables := self._marker.setdefault("tables", [])):  # so that `begin` removes only what is ours
+            tables.append(name)
+            self.write_json(RUN_MARKER, self._marker)
         buffer = io.BytesIO()
         table.write_parquet(buffer)
         self.store.write(name, buffer.getvalue())
@@ -164,7 +160,7 @@ class RunWriter(RunFolder):
     def finish(self, summary: Mapping[str, Any], ledger: Ledger | None = None) -> None:
         """The summary goes last: a folder that has one is whole."""
         self._check_lock()
-        if ledger and len(ledger.rejected):
+        if ledger and ledger.listed:
             self.write_table(REJECTED, ledger.rejected)
         self.write_json(SUMMARY, summary)
 

@@ -1,15 +1,19 @@
 """How scorers and identifiers reach the commands that count or select documents."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from audit.corpus.batch import Batch
 from audit.simd import Ints
+
+if TYPE_CHECKING:
+    import polars as pl  # slow to import, and `check` needs none of it
 
 UNCLEAR = "unclear"
 
@@ -40,6 +44,8 @@ class Labeller(Protocol):
 
 
 def as_frame(labelled: Labelled, labels: Sequence[str]) -> pl.DataFrame:
+    import polars as pl
+
     columns = pl.DataFrame(labelled.columns, nan_to_null=True)
     return columns.with_columns(label=pl.Series(labels).gather(labelled.codes), words=labelled.words)
 

@@ -1,14 +1,17 @@
 """The account of a run: records = documents + empty + rejected, and every failed unit by name."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from audit.corpus.batch import DOCUMENT, EMPTY, REASONS
 from audit.engine.plan import Outline, Step
 from audit.engine.process import MAX_LISTED, Failure, Tally
+
+if TYPE_CHECKING:
+    import polars as pl  # slow to import, and `check` needs none of it
 
 SHOWN = 20
 
@@ -16,12 +19,19 @@ SHOWN = 20
 @dataclass(frozen=True)
 class Ledger:
     summary: dict[str, Any]
-    rejected: pl.DataFrame  # file, line, unit_start, unit_line, reason
+    listed: list[dict[str, Any]]  # the first rejected records
     field_names: list[str]
 
     @property
     def complete(self) -> bool:
         return bool(self.summary["complete"])
+
+    @cached_property
+    def rejected(self) -> pl.DataFrame:
+        import polars as pl
+
+        numbers = dict.fromkeys(("line", "unit_start", "unit_line"), pl.Int64)
+        return pl.DataFrame(self.listed, {"file": pl.String, **numbers, "reason": pl.String})
 
 
 class Books:
@@ -79,12 +89,10 @@ class Books:
     def close(self, own: range, max_rejected: int) -> Ledger:
         steps = self._outline.steps
         rows = [
-            (*self.place(index, line + 1).values(), REASONS[status])
+            self.place(index, line + 1) | {"reason": REASONS[status]}
             for index, listed in sorted(self._rejected.items())
             for line, status in listed
         ]
-        schema = {"file": pl.String, "line": pl.Int64, "unit_start": pl.Int64, "unit_line": pl.Int64}
-        rejected = pl.DataFrame(rows[:MAX_LISTED], {**schema, "reason": pl.String}, orient="row")
         counts = self._total.by_status
         failed = [
             {"file": step.file, "start": step.start, "end": step.end, "error": self._why(index, step)}
@@ -100,7 +108,7 @@ class Books:
             "rejected_by_reason": {
                 reason: counts[status] for status, reason in REASONS.items() if counts[status]
             },
-            "rejected_records": rejected.head(SHOWN).to_dicts(),
+            "rejected_records": rows[:SHOWN],
             "repaired": self._total.repaired,
             "failed_units": len(failed),
             "failures": failed,
@@ -110,7 +118,7 @@ class Books:
             "units": len(own),
             "bytes": sum(steps[index].end - steps[index].start for index in self.lines),
         }
-        return Ledger(summary, rejected, self._names[1])
+        return Ledger(summary, rows[:MAX_LISTED], self._names[1])
 
     def _why(self, index: int, step: Step) -> str:
         if index in self.failures:

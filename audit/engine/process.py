@@ -1,19 +1,23 @@
 """The one routine that turns a unit into a result. Threads and Ray actors both call it and nothing else."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgpack
 import numpy as np
-import polars as pl
 
 from audit.corpus.batch import EMPTY, TOO_LARGE, Batch, Fields
 from audit.corpus.reader import read_unit
 from audit.corpus.units import Unit
 from audit.errors import InputError, ReadError
 from audit.simd import Ints
+
+if TYPE_CHECKING:
+    import polars as pl  # slow to import, and `check` needs none of it
 
 MAX_LISTED = 100_000
 
@@ -91,7 +95,9 @@ class Result:
         return bytes(msgpack.packb([vars(self.tally), sums, tables, self.counts.outputs, self.counts.notes]))
 
     @staticmethod
-    def unpack(packed: bytes) -> "Result":
+    def unpack(packed: bytes) -> Result:
+        import polars as pl
+
         tally, sums, tables, outputs, notes = msgpack.unpackb(packed)
         counts = Counts(
             {}, {name: pl.read_ipc_stream(table) for name, table in tables.items()}, outputs, notes

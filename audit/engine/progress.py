@@ -13,8 +13,8 @@ from audit.engine.plan import own_steps
 def status(run: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The state of a run (running, stopped, incomplete or complete), with its units and bytes done."""
     folder = RunFolder(Store.at(run, storage_options))
-    outline, shard = folder.plan()
-    steps = [outline.steps[index] for index in own_steps(outline, shard)]
+    outline, shard = folder.plan() if folder.has_plan else (None, None)  # only corpus commands have units
+    steps = [outline.steps[index] for index in own_steps(outline, shard)] if outline else []
     saved = {key for _, results in folder.segments() for key in results}
     done = [step for step in steps if step.key in saved]
     if summary := folder.read_json(SUMMARY):
@@ -26,11 +26,11 @@ def status(run: PathLike, *, storage_options: Mapping[str, Any] | None = None) -
         "command": folder.command,
         "state": state,
         "complete": state == "complete",
-        "sources": outline.sources,
+        "sources": outline.sources if outline else [],
         "units": len(steps),
         "units_done": len(done),
         "bytes": sum(step.end - step.start for step in steps),
         "bytes_done": sum(step.end - step.start for step in done),
-        "rejected": summary and summary["rejected"],
-        "failures": summary["failures"] if summary else [],
+        "rejected": summary and summary.get("rejected"),
+        "failures": summary.get("failures", []) if summary else [],
     }

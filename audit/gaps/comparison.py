@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from audit.frames import find_name, refuse_rows
+from audit.frames import refuse_rows
 from audit.gaps.metrics import ERROR_RATES, Metric
 from audit.simd import Floats
 from audit.stats.bootstrap import percentile_interval, resampled_sums, shift_p
+from audit.tables import find_name
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from audit.engine.journal import Journal
 from audit.engine.options import PathLike, Progress, as_list
 from audit.engine.plan import digest
 from audit.errors import InputError
-from audit.frames import find_name
 from audit.gaps.measuring import INPUTS, Findings, score_segments
 from audit.gaps.producing import System, run_model
 from audit.gaps.segments import load_segments
 from audit.gaps.systems import Transcriber, Translator, libraries
+from audit.tables import find_name
 from audit.version import __version__
 
 AS_IT_IS = "all"

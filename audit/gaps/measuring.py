@@ -11,7 +11,6 @@ from audit.engine.folder import SUMMARY, open_run
 from audit.engine.journal import Journal
 from audit.engine.options import PathLike, Progress, as_list
 from audit.errors import InputError
-from audit.frames import find_name
 from audit.gaps import metrics as kinds
 from audit.gaps.comparison import compare
 from audit.gaps.correlates import correlate, load_factors
@@ -19,6 +18,7 @@ from audit.gaps.metrics import Metric
 from audit.gaps.producing import System, produce
 from audit.gaps.segments import Files, aligned_segments, load_segments
 from audit.generation.client import Server
+from audit.tables import find_name
 from audit.version import __version__
 
 INPUTS = {"mt": "source", "asr": "audio"}
@@ -54,7 +54,7 @@ def score_segments(
     normalize: bool = True,
     embeddings: bool = False,
 ) -> dict[str, Any]:
-    rows, signatures = [], {}
+    rows, signatures = [], dict[str, str]()
     semantic = {"similarity": kinds.embedding_similarity()} if embeddings else {}
     for (_, direction), part in segments.group_by("system", "direction", maintain_order=True):
         metrics: dict[str, Metric]

@@ -8,8 +8,9 @@ import polars as pl
 
 from audit.engine.options import PathLike
 from audit.errors import InputError, require
-from audit.frames import find_name, numbers, read_frame, refuse_blank, refuse_rows
+from audit.frames import numbers, read_frame, refuse_blank, refuse_rows
 from audit.gaps.measuring import Findings, saved_findings
+from audit.tables import find_name
 from audit.version import __version__
 
 CEILING_HZ = {"m": 5000.0, "f": 5500.0}  # Praat's advice for five formants

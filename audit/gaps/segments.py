@@ -50,7 +50,7 @@ def load_segments(table: Any, needed: Sequence[str]) -> pl.DataFrame:
 def checked(frame: pl.DataFrame, needed: Sequence[str] = ()) -> pl.DataFrame:
     """An empty hypothesis is a result. Anything else that is empty is a mistake."""
     refuse_blank(frame, [name for name in (*COLUMNS[:5], "reference", *needed) if name in frame.columns])
-    spelt = pl.col("variety").first().over(pl.col("variety").str.to_lowercase())
+    spelt = pl.col("variety").first().over(pl.col("variety").str.normalize("NFKC").str.to_lowercase())
     defaults = {"system": DEFAULT_SYSTEM, "direction": None}
     frame = frame.with_columns(
         spelt,

@@ -110,7 +110,7 @@ def generate(
         assert study
         store.remove(SUMMARY)
         folder.write_json(STUDY, study)
-        cells, failures = _cells(study), {}
+        cells, failures = _cells(study), dict[str, str]()
         for model in study["models"]:
             bodies = [body for cell, body in cells if cell["model"] == model]
             if (endpoint or serving) and any(key_of(body) not in journal.records for body in bodies):

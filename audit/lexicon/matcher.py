@@ -54,6 +54,8 @@ class Matcher:
 
 def _openings(form: str) -> list[tuple[int, int]]:
     """What the filters see of a form: its head, and the eight bytes or the head that follow."""
+    if form.isascii() and form.isalpha():
+        return [(int.from_bytes(form[:8].encode(), "little"), int.from_bytes(form[8:16].encode(), "little"))]
     first, *others = map(_spellings, form.split()[:2])
     if others:
         pieces = [(word[:8], following[:8]) for word in first for following in others[0]]

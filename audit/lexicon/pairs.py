@@ -1,14 +1,16 @@
 """A lexicon: pairs of American and British forms, from the built-in table or a user's own."""
 
+from __future__ import annotations
+
 import hashlib
+import json
 import os
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from audit.errors import InputError
 from audit.lexicon.groups import (
@@ -23,7 +25,10 @@ from audit.lexicon.groups import (
 from audit.lexicon.matcher import Matcher
 from audit.lexicon.words import normal_form
 from audit.simd import Flags, Ints
-from audit.tables import read_rows
+from audit.tables import read_rows, read_text
+
+if TYPE_CHECKING:
+    import polars as pl  # slow to import, and `check` needs none of it
 
 BUILTIN = "builtin"
 MAX_GROUPS = 60
@@ -59,7 +64,7 @@ class Lexicon:
     @cached_property
     def digest(self) -> str:
         """A hash of the pairs, so the same for every way of saving them."""
-        return hashlib.sha256(repr(self.pairs).encode()).hexdigest()[:12]
+        return hashlib.sha256(json.dumps(self.pairs).encode()).hexdigest()[:12]
 
     @property
     def signature(self) -> str:
@@ -67,6 +72,8 @@ class Lexicon:
 
     @cached_property
     def frame(self) -> pl.DataFrame:
+        import polars as pl
+
         return pl.DataFrame(dict(zip(Pair._fields, map(list, zip(*self.pairs, strict=True)), strict=True)))
 
     @cached_property
@@ -102,25 +109,28 @@ class Lexicon:
 
     def headline(self, name: str | None = None) -> Flags:
         """Which pairs count toward the figures of a category or group, or toward the overall ones."""
-        chosen = ~pl.col("ambiguous")
-        if name is not None:
-            chosen &= pl.col("category" if name in CATEGORIES else "group") == name
-        return self.frame.select(chosen).to_series().to_numpy()
+        return np.array(
+            [not pair.ambiguous and name in (None, pair.group, pair.category) for pair in self.pairs]
+        )
 
 
 def load_lexicon(source: LexiconName | Lexicon = BUILTIN) -> Lexicon:
     """The built-in lexicon, or a TSV or CSV file with the columns `ame` and `bre`."""
     if isinstance(source, Lexicon):
         return source
-    return _builtin() if source == BUILTIN else _read(Path(source).expanduser(), Path(source).name)
+    return _builtin() if source == BUILTIN else _read(Path(source).expanduser())
 
 
 @cache
 def _builtin() -> Lexicon:
-    return _read(Path(__file__).with_name("english.tsv"), BUILTIN)
+    """Our own table needs none of the checks that a user's gets, and every command starts by loading it."""
+    rows = (line.split("\t") for line in read_text(Path(__file__).with_name("english.tsv")).splitlines()[1:])
+    return Lexicon(
+        BUILTIN, tuple(Pair(ame, bre, group, kind, flag == "true") for ame, bre, group, kind, flag in rows)
+    )
 
 
-def _read(path: Path, name: str) -> Lexicon:
+def _read(path: Path) -> Lexicon:
     pairs: dict[tuple[str, str], Pair] = {}
     for line, row in read_rows(path, ["ame", "bre"]):
         where = f"{path}, line {line}"
@@ -136,7 +146,7 @@ def _read(path: Path, name: str) -> Lexicon:
             )
     if not pairs:
         raise InputError(f"{path} has a header but no pairs.")
-    lexicon = Lexicon(name, tuple(pairs.values()))
+    lexicon = Lexicon(path.name, tuple(pairs.values()))
     if len(lexicon.groups) > MAX_GROUPS:
         raise InputError(f"{path} has {len(lexicon.groups)} groups. The limit is {MAX_GROUPS}.")
     return lexicon

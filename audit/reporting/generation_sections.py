@@ -51,14 +51,14 @@ def study_blocks(summary: Row) -> Iterator[Block]:
             cells = [
                 [
                     *(row[key] for key in keys),
-                    Share((found := row[method])["ame_share"]),
+                    Share(found["ame_share"]),
                     interval(found["interval"]),
                     number(found["ame_confidence"]),
                     found["scored"],
                     found["no_evidence"],
                     *_effect(found.get("effect")),
                 ]
-                for row in rows
+                for row, found in ((row, row[method]) for row in rows)
             ]
             header = ["AmE", "95% interval", "Confidence", "Scored", "No evidence", "Change, points", "p"]
             yield Table([*names, *header], cells, len(keys))

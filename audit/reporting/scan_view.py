@@ -133,11 +133,11 @@ def _dry_run(summary: Mapping[str, Any]) -> Iterator[Block]:
 
 
 def status_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
-    yield Text(f"{summary['command']} of {', '.join(summary['sources'][:3])}: {summary['state']}", "finding")
-    share = percent(summary["bytes_done"] / summary["bytes"] if summary["bytes"] else None)
-    yield Text(
-        f"{summary['units_done']:,} of {counted(summary['units'], 'unit')} done, {share} of {size(summary['bytes'])}."
-    )
+    yield Text(f"{' '.join([summary['command'], *summary['sources'][:3]])}: {summary['state']}", "finding")
+    if summary["units"]:
+        share = percent(summary["bytes_done"] / summary["bytes"] if summary["bytes"] else None)
+        done = f"{summary['units_done']:,} of {counted(summary['units'], 'unit')} done"
+        yield Text(f"{done}, {share} of {size(summary['bytes'])}.")
     if summary["rejected"]:
         yield Text(f"{counted(summary['rejected'], 'record')} rejected.")
     yield from (Text(f"Failed: {failure['error']}", "warning") for failure in summary["failures"][:ROWS])

@@ -129,3 +129,9 @@ def test_a_job_runs_under_ray_job_submit(cluster, shards, tmp_path):
 def test_ray_local_starts_and_stops_its_own_cluster(shards):
     done = run_command("scan", shards[0], "--ray", "local", "--json")
     assert (done.code, done.json["skew"]) == (0, shards[1].summary["skew"])
+
+
+@pytest.mark.ray
+def test_tokens_and_labels_are_counted_alike_on_ray(cluster, shards, data):
+    options = {"by": "tld", "tokenizers": "cl100k_base", "score": True}
+    assert_same_scan(audit.scan(shards[0], **options), audit.scan(shards[0], ray=cluster.address, **options))

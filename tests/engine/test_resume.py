@@ -155,3 +155,11 @@ def test_cores_follow_the_control_groups_quota(tmp_path):
     (tmp_path / "job/step/cpu.max").write_text("max 100000")
     (tmp_path / "membership").write_text("0::/job/step\n")
     assert threads.usable_cores(tmp_path, tmp_path / "membership") == 1
+
+
+def test_other_files_in_a_run_folder_are_left_alone(shards, tmp_path):
+    audit.scan(shards[0], tmp_path, by="tld")
+    for name in ("by_hand.parquet", "data_train.parquet"):
+        (tmp_path / name).write_text("mine")
+    audit.scan(shards[0], tmp_path)
+    assert sorted(path.stem for path in tmp_path.glob("*.parquet")) == ["by_hand", "data_train", "pairs"]

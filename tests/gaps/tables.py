@@ -9,8 +9,15 @@ import tarfile
 import polars as pl
 
 IVIE = {
-    "b": "Belfast", "c": "Cambridge", "car": "Cardiff", "d": "Dublin", "j": "London",
-    "l": "Leeds", "liv": "Liverpool", "n": "Newcastle", "p": "Bradford",
+    "b": "Belfast",
+    "c": "Cambridge",
+    "car": "Cardiff",
+    "d": "Dublin",
+    "j": "London",
+    "l": "Leeds",
+    "liv": "Liverpool",
+    "n": "Newcastle",
+    "p": "Bradford",
 }
 
 

@@ -11,6 +11,7 @@ def test_builtin_is_large_and_has_no_duplicates():
     lexicon = audit.load_lexicon()
     vocabulary = [pair for pair in lexicon.pairs if pair.category == "vocabulary"]
     lines = (ROOT / "lexicons/english.tsv").read_text(encoding="utf-8").splitlines()
+    assert lexicon.pairs == audit.load_lexicon(ROOT / "lexicons/english.tsv").pairs
     assert len(lines) - 1 == len(lexicon.pairs) >= 3700
     assert len(vocabulary) >= 200
     assert sum(not pair.ambiguous for pair in vocabulary) >= 100
