@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.simd import U64, ZERO, Bits, Ints, kernel, lowest, prefetch
+from audit.simd import U64, Bits, Ints, equal4, kernel, lowest, prefetch
 
 Slots = NDArray[np.int32]
 
 MAX_ENTRIES = 2**31 - 1
-_STEP = 128
+_STEP = 256
 
 
 class HashTable(NamedTuple):
@@ -35,8 +35,7 @@ class HashTable(NamedTuple):
 
     def get(self, keys: Bits) -> NDArray[np.float32]:
         """The value of each key, or zero."""
-        slots = self.find(keys)
-        return self.values[slots] * (slots >= 0) if len(self.keys) else np.zeros(keys.shape, np.float32)
+        return _values(self.values, self.find(keys))
 
 
 def index_bits(entries: int) -> int:
@@ -45,55 +44,56 @@ def index_bits(entries: int) -> int:
 
 @kernel
 def _find(keys: Bits, starts: Any, wanted: Bits) -> Slots:
-    """In steps, each of which starts the memory reads of the next for many keys at once."""
-    found, rows = np.full(len(wanted), -1, np.int32), np.empty(_STEP + 1, np.uint64)
-    shift = U64(64 - lowest(U64(len(starts) - 1)))
+    """Nearly every run has at most four keys, which one comparison covers.
+
+    It goes in short steps with no branches, so that many memory reads are under way at once.
+    """
+    found, late = np.empty(len(wanted), np.int32), np.empty(_STEP + 1, np.uint64)
+    shift, limit = U64(64 - lowest(U64(len(starts) - 1))), len(keys) - 4
     for base in range(0, len(wanted), _STEP):
-        count = 0
-        for row in range(base, min(base + _STEP, len(wanted))):
-            prefetch(starts, (wanted[U64(row)] >> shift) * U64(4))
-            rows[U64(count)] = row
-            count += wanted[U64(row)] != ZERO
+        end, count = min(base + _STEP, len(wanted)), 0
+        for row in range(base, end):
+            at = np.int64(starts[wanted[U64(row)] >> shift])
+            prefetch(keys, at * 8)
+            prefetch(keys, at * 8 + 24)
+            found[U64(row)] = at
+        for row in range(base, end):
+            key, at = wanted[U64(row)], np.int64(found[U64(row)])
+            late[U64(count)] = row
+            if at > limit:
+                count += 1
+                continue
+            place = lowest(equal4(keys, at * 8, key))
+            found[U64(row)] = (at + place) | -(place >> 6)  # -1 if none
+            count += keys[U64(at + 3)] < key
         for index in range(count):
-            prefetch(keys, np.int64(starts[wanted[rows[U64(index)]] >> shift]) * 8)
-        for index in range(count):
-            key = wanted[rows[U64(index)]]
+            key = wanted[late[index]]
             at = np.int64(starts[key >> shift])
-            if at + 4 < len(keys):  # nearly every run is this short, so count without a branch
-                at += (
-                    (keys[U64(at)] < key)
-                    + (keys[U64(at + 1)] < key)
-                    + (keys[U64(at + 2)] < key)
-                    + (keys[U64(at + 3)] < key)
-                )
-            while at < len(keys) and keys[U64(at)] < key:
+            while at < len(keys) and keys[at] < key:
                 at += 1
-            if at < len(keys):
-                found[rows[U64(index)]] = (at + 1) * (keys[U64(at)] == key) - 1
+            found[late[index]] = at if at < len(keys) and keys[at] == key else -1
     return found
 
 
 @kernel
-def drop_repeats(slots: Slots, first: Ints) -> None:
-    """In the rows of each document, first[d] to first[d + 1], set every repeat of a slot to -1."""
-    flat, width, longest = slots.reshape(-1), slots.shape[1], 0
-    for document in range(len(first) - 1):
-        longest = max(longest, (first[document + 1] - first[document]) * width)
-    seen, places = np.empty(8 * longest + 4, np.int32), np.empty(longest + 1, np.int64)
-    for document in range(len(first) - 1):
-        count = 0
-        for at in range(first[document] * width, first[document + 1] * width):
-            places[U64(count)] = at
-            count += flat[U64(at)] >= 0
-        size = 4
-        while size < 4 * count:
-            size *= 2
-        for at in range(size):
-            seen[U64(at)] = -1
-        for index in range(count):
-            slot = flat[U64(places[U64(index)])]
-            at = (slot * 0x9E3779B1 >> 12) & (size - 1)
-            while (seen[U64(at)] >= 0) & (seen[U64(at)] != slot):
-                at = (at + 1) & (size - 1)
-            flat[U64(places[U64(index)])] = -1 if seen[U64(at)] == slot else slot
-            seen[U64(at)] = slot
+def _values(values: NDArray[np.float32], slots: Slots) -> NDArray[np.float32]:
+    found = np.zeros(len(slots), np.float32)
+    for row in range(len(slots) if len(values) else 0):
+        found[row] = values[U64(max(slots[row], 0))] * (slots[row] >= 0)
+    return found
+
+
+@kernel
+def drop_repeats(slots: Slots, bounds: Ints, entries: int) -> None:
+    """Within each slots[bounds[d] : bounds[d + 1]], set every repeat to -1. Slots lie below `entries`."""
+    seen = np.zeros(entries // 8 + 65, np.uint8)
+    for document in range(len(bounds) - 1):
+        for at in range(bounds[document], bounds[document + 1]):
+            slot = np.int64(slots[U64(at)])
+            byte = U64(
+                slot >> 3 if slot >= 0 else entries // 8 + 1 + (at & 63)
+            )  # spare bytes, to save a branch
+            flags = np.int64(seen[byte])
+            slots[U64(at)], seen[byte] = slot | -(flags >> (slot & 7) & 1), flags | 1 << (slot & 7)
+        for at in range(bounds[document], bounds[document + 1]):
+            seen[U64(max(slots[U64(at)], 0) >> 3)] = 0

@@ -87,8 +87,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -
     return builder.bitcast(byte, kind.as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    lanes = 512 // value.type.width
+def _splat(builder: Any, value: Any, bits: int = 512) -> Any:
+    lanes = bits // value.type.width
     empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, value, _I64(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
@@ -126,6 +126,18 @@ def load8(_: Any, array: Any, at: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, _I64), align=1)
 
     return types.uint64(array, types.int64), emit
+
+
+@_intrinsic
+def equal4(_: Any, array: Any, at: Any, value: Any) -> Any:
+    """Bit i is set where the i-th of the four 64-bit words from byte offset `at` equals `value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four = builder.load(_address(context, builder, signature, args, ir.VectorType(_I64, 4)), align=8)
+        same = builder.icmp_unsigned("==", four, _splat(builder, args[2], 256))
+        return builder.zext(builder.bitcast(same, ir.IntType(4)), _I64)
+
+    return types.uint64(array, types.int64, types.uint64), emit
 
 
 @_intrinsic

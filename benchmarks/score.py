@@ -23,7 +23,7 @@ def plain_python(step: int):
     import numpy as np
 
     import audit
-    from audit.dialign.formula import Formula, ngram_keys
+    from audit.dialign.formula import Formula, weigh
     from audit.dialign.reference import builtin_reference
     from audit.dialign.scorer import read
     from tests.dialign import twin
@@ -35,10 +35,11 @@ def plain_python(step: int):
     )
     data = np.frombuffer("\n".join(texts).encode(), np.uint8)
     words = read(data, np.array([0, len(data)]), lexicon, "none").words
-    slots, places = np.unique(ngrams.find(ngram_keys(words, Formula())), return_index=True)
     known = {
-        tuple(words.spell(place // 4, 2 + place % 4).split()): (2 ** float(ngrams.values[slot]), 1)
-        for slot, place in zip(slots[1:].tolist(), places[1:].tolist(), strict=True)
+        tuple(words.spell(at, level.n).split()): (2 ** float(ngrams.values[slot]), 1)
+        for level in weigh(words, ngrams, Formula()).ngrams
+        for at, slot in zip(level.at.tolist(), level.slots.tolist(), strict=True)
+        if slot >= 0
     }
     variants = set(lexicon.forms)
 

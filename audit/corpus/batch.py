@@ -1,6 +1,7 @@
 """What every reader yields: a run of records, each with its text and its fate."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -103,6 +104,17 @@ class Batch:
     def layout(self) -> tuple[Bytes, Ints]:
         """The text as one buffer and the offsets of each record in it."""
         return buffers(self.text)
+
+    def slices(self, size: int) -> Iterator[tuple[slice, Bytes, Ints]]:
+        """The rows and layout of runs of whole records, of about `size` bytes. There is always at least one."""
+        data, offsets = self.layout
+        cuts = {*np.searchsorted(offsets, np.arange(size, len(data), size)).tolist()} - {len(self)}
+        for head, tail in itertools.pairwise([0, *sorted(cuts), len(self)]):
+            yield (
+                slice(head, tail),
+                data[offsets[head] : offsets[tail]],
+                offsets[head : tail + 1] - offsets[head],
+            )
 
     @property
     def is_document(self) -> Flags:

@@ -1,7 +1,6 @@
 """`reference build`: count n-grams on both sides, on the engine, and save their log-ratios."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +32,7 @@ from audit.version import __version__
 SPLITS = ("url", "spelling")
 RUNS = "counts"
 SIDES = ("ame", "bre")
-_TEXT_BYTES_HELD = 40  # of working memory for each byte of text that is turned into n-grams
+_TEXT_BYTES_HELD = 60  # of working memory for each byte of text that is turned into n-grams
 
 
 @dataclass(frozen=True)
@@ -90,33 +89,27 @@ class _CountMeasure(Measure):
         return counts
 
     def _ngrams(self, unit: Unit, batch: Batch, counts: Counts) -> Iterator[tuple[int, Bits, Ints | None]]:
-        data, offsets = batch.layout
         sides = (
             url_variety(batch)
             if self.split_by == "url"
             else np.full(len(batch), self.sides.get(unit.file.uri, 2))
         )
-        step = max(self.memory // 4 // _TEXT_BYTES_HELD, 1)
-        edges = np.unique(
-            np.r_[0, np.searchsorted(offsets, np.arange(0, len(data), step)), len(batch)]
-        ).tolist()
-        for head, tail in itertools.pairwise(edges):
-            bounds = offsets[head : tail + 1]
-            words, markers = read(data[bounds[0] : bounds[-1]], bounds - bounds[0], self.lexicon, "case")
+        for rows, data, offsets in batch.slices(max(self.memory // 4 // _TEXT_BYTES_HELD, 1)):
+            words, markers = read(data, offsets, self.lexicon, "case")
             if self.year_weights:
-                yield sides[0], *exports.export_rows(words, self.year_weights[sides[0]])
+                code = self.sides[unit.file.uri]
+                yield code, *exports.export_rows(words, self.year_weights[code])
                 continue
-            side = sides[head:tail]
+            side = sides[rows]
             if self.split_by == "spelling":  # -ize alone is not American, as Oxford spelling has it too
                 american, british = markers.counts[:, 0] > 0, markers.hits[:, 1] > 0
                 side = np.where(american == british, 2, british)
-            keys, lengths = ngram_keys(words, Formula()), np.diff(words.first)
+            (keys, starts), lengths = ngram_keys(words, Formula()), np.diff(words.first)
             for code, name in enumerate(SIDES):
-                chosen = (side == code) & batch.is_document[head:tail]
+                chosen = (side == code) & batch.is_document[rows]
                 counts.add({f"{name}.documents": chosen.sum(), f"{name}.words": lengths[chosen].sum()})
                 if chosen.any():
-                    some = keys[np.repeat(chosen, lengths)]
-                    yield code, some[some != 0], None
+                    yield code, keys[np.repeat(chosen, lengths)[starts]], None
 
 
 def reference_build(

@@ -31,7 +31,7 @@ class Calibration:
 
     def usage_slots(self, words: Words) -> Slots:
         slots = self.usage.find(usage_keys(words))
-        drop_repeats(slots, words.first)
+        drop_repeats(slots.reshape(-1), 2 * words.first, len(self.usage.keys))
         return slots
 
     def features(self, words: Words, markers: Markers, evidence: Evidence) -> Floats:
@@ -90,10 +90,14 @@ def _usage_keys(hashes: Bits, kinds: Bytes, first: Ints) -> Bits:
 def _row_sums(slots: Slots, values: Any, first: Ints) -> Floats:
     sums, flat = np.zeros(len(first) - 1), slots.reshape(-1)
     for document in range(len(sums)):
-        total = 0.0
-        for at in range(2 * first[document], 2 * first[document + 1]):
-            total += values[U64(max(flat[U64(at)], 0))] * (flat[U64(at)] >= 0)
-        sums[document] = total
+        alone = paired = 0.0
+        for word in range(first[document], first[document + 1]):
+            one, two = flat[U64(2 * word)], flat[U64(2 * word + 1)]
+            alone += values[U64(one & ~(one >> 31))] * np.float32(
+                1 + (one >> 31)
+            )  # zero for -1, with no branch
+            paired += values[U64(two & ~(two >> 31))] * np.float32(1 + (two >> 31))
+        sums[document] = alone + paired
     return sums
 
 

@@ -12,7 +12,8 @@ from audit.corpus.batch import Fields
 from audit.corpus.reader import read_unit
 from audit.corpus.sources import Corpus
 from audit.corpus.units import split
-from audit.dialign.formula import Formula, ngram_keys
+from audit.dialign.formula import Formula
+from audit.dialign.formula import ngrams as ngram_levels
 from audit.dialign.reference import Reference, builtin_reference, open_reference
 from audit.dialign.scorer import Scorer, read
 from audit.engine.options import CorpusOptions, PathLike, fields_for
@@ -95,15 +96,18 @@ def _distinct_ngrams(options: ScorerOptions, texts: Layouts) -> dict[str, int]:
     found: dict[str, int] = {}
     for layout in texts():
         words = read(*layout, lexicon, names).words
-        keys = ngram_keys(words, formula)
-        distinct, places = np.unique(keys, return_index=True)
-        if max(len(distinct), len(found)) > MAX_GOOGLE_NGRAMS:
-            raise InputError(
-                f"That is over {MAX_GOOGLE_NGRAMS:,} n-grams, days of requests to Google. Use --reference builtin."
-            )
-        for key, place in zip(distinct.tolist(), places.tolist(), strict=True):
-            if key:
-                found[words.spell(place // keys.shape[1], formula.min_n + place % keys.shape[1])] = key
+        for level in ngram_levels(words, formula):
+            distinct, places = np.unique(level.keys, return_index=True)
+            if max(len(distinct), len(found)) > MAX_GOOGLE_NGRAMS:
+                raise InputError(
+                    f"That is over {MAX_GOOGLE_NGRAMS:,} n-grams, days of requests to Google. Use --reference builtin."
+                )
+            starts = level.at[places].tolist()
+            found |= {
+                words.spell(at, level.n): key
+                for key, at in zip(distinct.tolist(), starts, strict=True)
+                if key
+            }
     return found
 
 

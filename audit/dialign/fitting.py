@@ -148,7 +148,7 @@ def fit_ngrams(pieces: pl.DataFrame) -> HashTable:
     limit = pl.col("size").sum().over("genre", "american").min().over("genre")
     even = sized.filter(pl.col("size").cum_sum().over("genre", "american") <= limit)
     sides = [reading(even.filter(american=side)["text"]).words for side in (True, False)]
-    entries = [counts.add_up(keys[keys != 0]) for keys in (ngram_keys(words, Formula()) for words in sides)]
+    entries = [counts.add_up(ngram_keys(words, Formula())[0]) for words in sides]
     return HashTable.of(*counts.log_ratios(entries[0], entries[1], [len(words.hashes) for words in sides], 4))
 
 

@@ -5,12 +5,13 @@ for which either is zero. The divergence weight |a - b| / (a + b) follows from t
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from audit.dialign.text import NAME, STOP, VARIANT, Words
+from audit.dialign.text import FIRST, NAME, STOP, VARIANT, Words
 from audit.errors import InputError
 from audit.hashtable import HashTable, Slots, drop_repeats
 from audit.simd import GOLDEN, ONE, U64, ZERO, Bits, Bytes, Floats, Ints, inline, kernel, mix
@@ -38,11 +39,19 @@ class Formula:
         return f"n:{self.min_n}-{self.max_n}|boost:{self.boost:g}|divergence:{'yes' if self.divergence else 'no'}"
 
 
+class Ngrams(NamedTuple):
+    """The n-grams of one length that hold no name, in text order."""
+
+    n: int
+    at: Slots  # the word that each starts with
+    keys: Bits  # zero for one of stopwords only, which does not count
+    kinds: Bytes  # STOP if all its words have it, VARIANT if any has
+    slots: Slots  # its entry in the reference where it counts, else -1
+
+
 class Evidence(NamedTuple):
     sums: Floats  # S_AmE and S_BrE, for each document
-    slots: (
-        Slots  # for each word and n: the reference's entry for the n-gram that starts there, where it counts
-    )
+    ngrams: list[Ngrams]
 
     @property
     def score(self) -> Floats:
@@ -51,28 +60,59 @@ class Evidence(NamedTuple):
             return np.asarray(self.sums[:, 0] / self.sums.sum(axis=1))
 
 
-def ngram_keys(words: Words, formula: Formula) -> Bits:
-    """For each word and n, the hash of the n-gram that starts there. Zero if it has a name or only stopwords."""
-    return _keys(words.hashes, words.kinds, words.first, formula.min_n, formula.max_n)
+def ngrams(
+    words: Words, formula: Formula, reference: HashTable | None = None, nested: bool = False
+) -> Iterator[Ngrams]:
+    """Each length in turn. A `nested` reference has every n-gram's prefix too, so what it lacks is not extended."""
+    at, chain, kinds, keys = _start(words.hashes, words.kinds)
+    slots = np.zeros(0, np.int32)
+    for n in range(1, formula.max_n + 1):
+        if n > 1:
+            known = slots if nested else slots[:0]
+            at, chain, kinds, keys = _extend(words.hashes, words.kinds, at, chain, kinds, known, n)
+        if n >= formula.min_n:
+            slots = reference.find(keys) if reference else slots
+            yield Ngrams(n, at, keys, kinds, slots.copy())
 
 
-def weigh(words: Words, reference: HashTable, formula: Formula) -> Evidence:
-    slots = reference.find(ngram_keys(words, formula))
-    drop_repeats(slots, words.first)
-    options = formula.min_n, float(formula.boost), formula.divergence
-    return Evidence(_sums(slots, words.kinds, words.first, reference.values, *options), slots)
+def ngram_keys(words: Words, formula: Formula) -> tuple[Bits, Slots]:
+    """The hash of every n-gram that counts, and the word that it starts with."""
+    levels = list(ngrams(words, formula))
+    keys, at = (
+        np.concatenate([level.keys for level in levels]),
+        np.concatenate([level.at for level in levels]),
+    )
+    return keys[keys != 0], at[keys != 0]
+
+
+def weigh(words: Words, reference: HashTable, formula: Formula, nested: bool = False) -> Evidence:
+    evidence = Evidence(np.zeros((len(words.first) - 1, 2)), list(ngrams(words, formula, reference, nested)))
+    for level in evidence.ngrams:
+        bounds = np.searchsorted(level.at, words.first.astype(np.int32))
+        drop_repeats(level.slots, bounds, len(reference.keys))
+        ratios, boosts, ends = _found(
+            level.slots, level.kinds, bounds, reference.values, float(formula.boost)
+        )
+        _add(evidence.sums, _weights(ratios, boosts, formula), ends)
+    return evidence
+
+
+def _weights(ratios: Any, boosts: Any, formula: Formula) -> Any:
+    """|a - b| / (a + b) is the hyperbolic tangent of half of ln(a / b)."""
+    return ratios * boosts * (np.tanh(np.abs(ratios) * (math.log(2) / 2)) if formula.divergence else 1)
 
 
 def terms(words: Words, evidence: Evidence, reference: HashTable, formula: Formula) -> list[dict[str, Any]]:
     """What each n-gram added, largest first. Positive is American."""
     found = []
-    for word, column in np.argwhere(evidence.slots >= 0).tolist():
-        ratio, length = float(reference.values[evidence.slots[word, column]]), formula.min_n + column
-        boosted = bool((words.kinds[word : word + length] & VARIANT).any())
-        weight = _term.py_func(ratio, formula.boost if boosted else 1.0, formula.divergence)  # type: ignore[attr-defined]
-        found.append(
-            {"ngram": words.spell(word, length), "log_ratio": ratio, "boosted": boosted, "weight": weight}
-        )
+    for level in evidence.ngrams:
+        bounds = np.array([0, len(level.slots)])
+        ratios, boosts, _ = _found(level.slots, level.kinds, bounds, reference.values, float(formula.boost))
+        columns = level.at[level.slots >= 0], ratios, boosts, _weights(ratios, boosts, formula)
+        for at, ratio, boost, weight in zip(*(column.tolist() for column in columns), strict=True):
+            found.append(
+                {"ngram": words.spell(at, level.n), "log_ratio": ratio, "boost": boost, "weight": weight}
+            )
     return sorted(found, key=lambda term: -abs(term["weight"]))
 
 
@@ -82,47 +122,66 @@ def extend_key(key: Any, word_hash: Any) -> Any:
 
 
 @kernel
-def _keys(hashes: Bits, kinds: Bytes, first: Ints, min_n: int, max_n: int) -> Bits:
-    keys = np.zeros((len(hashes), max_n - min_n + 1), np.uint64)
-    for document in range(len(first) - 1):
-        tail = first[document + 1]
-        for word in range(first[document], tail):
-            key, in_any, in_all = ZERO, 0, STOP
-            for n in range(1, min(max_n, tail - word) + 1):
-                at = U64(word + n - 1)
-                key, in_any, in_all = extend_key(key, hashes[at]), in_any | kinds[at], in_all & kinds[at]
-                if n >= min_n:
-                    keys[U64(word), U64(n - min_n)] = key * U64((in_any & NAME | in_all) == 0)
-    return keys
-
-
-@inline
-def _term(ratio: float, boost: float, divergence: bool) -> float:
-    times = 2.0**ratio
-    return float(ratio * boost * (abs(times - 1) / (times + 1) if divergence else 1.0))
+def _start(hashes: Bits, word_kinds: Bytes) -> tuple[Slots, Bits, Bytes, Bits]:
+    at, kinds, count = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.uint8), 0
+    chain, keys = np.empty(len(hashes), np.uint64), np.empty(len(hashes), np.uint64)
+    for word in range(len(hashes)):
+        to, kind, key = U64(count), word_kinds[word], extend_key(ZERO, hashes[word])
+        at[to], chain[to], kinds[to], keys[to] = (
+            word,
+            key,
+            kind & (STOP | VARIANT),
+            key * U64(kind & STOP == 0),
+        )
+        count += kind & NAME == 0
+    return at[:count], chain[:count], kinds[:count], keys[:count]
 
 
 @kernel
-def _sums(
-    slots: Slots, kinds: Bytes, first: Ints, ratios: Any, min_n: int, boost: float, divergence: bool
-) -> Floats:
-    sums, flat, width = np.zeros((len(first) - 1, 2)), slots.reshape(-1), slots.shape[1]
-    found = np.empty(1025, np.int64)
-    for document in range(len(first) - 1):
-        end = first[document + 1] * width
-        for base in range(first[document] * width, end, 1024):
-            count = 0
-            for at in range(base, min(base + 1024, end)):
-                found[U64(count)] = at
-                count += flat[U64(at)] >= 0
-            for index in range(count):
-                word, column = divmod(found[index], width)
-                in_any = 0
-                for step in range(LONGEST):
-                    in_any |= kinds[U64(word + min(step, min_n + column - 1))]
-                term = _term(
-                    np.float64(ratios[flat[found[index]]]), boost if in_any & VARIANT else 1.0, divergence
-                )
-                sums[document, 0] += max(term, 0.0)
-                sums[document, 1] += max(-term, 0.0)
-    return sums
+def _extend(
+    hashes: Bits, word_kinds: Bytes, before: Slots, prefixes: Bits, prefix_kinds: Bytes, known: Slots, n: int
+) -> tuple[Slots, Bits, Bytes, Bits]:
+    """Add a word to each n-gram, unless it is a name or opens a document, or `known` says that the prefix is absent."""
+    at, kinds, count = np.empty(len(before), np.int32), np.empty(len(before), np.uint8), 0
+    chain, keys = np.empty(len(before), np.uint64), np.empty(len(before), np.uint64)
+    for index in range(len(before)):
+        if before[index] + n > len(hashes):
+            break
+        to, last, prefix = U64(count), U64(before[index] + n - 1), prefix_kinds[index]
+        kind = (prefix & word_kinds[last] & STOP) | ((prefix | word_kinds[last]) & VARIANT)
+        key = extend_key(prefixes[index], hashes[last])
+        at[to], chain[to], kinds[to], keys[to] = before[index], key, kind, key * U64(kind & STOP == 0)
+        alive = (known[index] >= 0) | (prefix & STOP != 0) if len(known) else True
+        count += alive & (word_kinds[last] & (NAME | FIRST) == 0)
+    return at[:count], chain[:count], kinds[:count], keys[:count]
+
+
+@kernel
+def _found(slots: Slots, kinds: Bytes, bounds: Ints, values: Any, boost: float) -> tuple[Any, Any, Ints]:
+    """The log-ratio and the boost of each n-gram that counts, and where each document's lie among them."""
+    places, ends, count = np.empty(len(slots) + 1, np.uint32), np.zeros(len(bounds), np.int64), 0
+    for document in range(len(bounds) - 1):
+        for index in range(bounds[document], bounds[document + 1]):
+            places[U64(count)] = index
+            count += slots[U64(index)] >= 0
+        ends[document + 1] = count
+    ratios, boosts = np.empty(count, np.float32), np.empty(count, np.float32)
+    for each in range(count):
+        ratios[each], boosts[each] = (
+            values[U64(slots[places[each]])],
+            boost if kinds[places[each]] & VARIANT else 1,
+        )
+    return ratios, boosts, ends
+
+
+@kernel
+def _add(sums: Floats, weights: Any, ends: Ints) -> None:
+    for document in range(len(sums)):
+        american = british = 0.0
+        for each in range(ends[document], ends[document + 1]):
+            american, british = (
+                american + max(weights[U64(each)], 0.0),
+                british + max(-weights[U64(each)], 0.0),
+            )
+        sums[document, 0] += american
+        sums[document, 1] += british

@@ -23,6 +23,7 @@ class Reference:
     signature: str
     ngrams: HashTable
     calibration: Calibration | None = None
+    nested: bool = False  # whether it has the prefix of each of its n-grams, as one counted from text does
 
 
 def _table(saved: Saved, prefix: str, path: Path) -> HashTable:
@@ -39,8 +40,9 @@ def open_reference(path: Path, name: str | None = None) -> Reference:
     calibration = (
         Calibration(_table(saved, "usage", path), np.array(list(weights.values()))) if weights else None
     )
+    nested = bool(weights or saved.about["min_count"])  # Google's exports, which may be partial, have none
     return Reference(
-        f"{name or path.resolve().name}:{saved.digest}", _table(saved, "ngrams", path), calibration
+        f"{name or path.resolve().name}:{saved.digest}", _table(saved, "ngrams", path), calibration, nested
     )
 
 

@@ -19,6 +19,7 @@ from audit.simd import Bytes, Ints
 
 LABELS = ("AmE", "BrE", UNCLEAR)
 SHOWN = 25
+SLICE_BYTES = 1 << 20  # the working arrays of this much text stay in the cache
 
 
 class Reading(NamedTuple):
@@ -53,17 +54,27 @@ class Scorer(Labeller):
 
     def prepare(self) -> None:
         builtin_kinds()
+        # Once glibc has freed a large block, it keeps freed pages for reuse and stops faulting them in for every slice.
+        np.empty(30 << 20, np.uint8)
         self.read(np.frombuffer(b"a", np.uint8), np.array([0, 1]))
 
     def read(self, data: Bytes, offsets: Ints) -> Reading:
         return read(data, offsets, self.lexicon, self.names)
 
     def label(self, batch: Batch) -> Labelled:
-        return self.judge(self.read(*batch.layout))[0]
+        parts = [self.judge(self.read(data, offsets))[0] for _, data, offsets in batch.slices(SLICE_BYTES)]
+        return Labelled(
+            np.concatenate([part.codes for part in parts]),
+            np.concatenate([part.words for part in parts]),
+            {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns},
+        )
 
     def judge(self, reading: Reading) -> tuple[Labelled, Evidence]:
         words, markers = reading
-        evidence, counts = weigh(words, self.reference.ngrams, self.formula), np.diff(words.first)
+        evidence, counts = (
+            weigh(words, self.reference.ngrams, self.formula, self.reference.nested),
+            np.diff(words.first),
+        )
         dialign, hits = evidence.score, markers.hits
         if model := self.reference.calibration:
             p_ame = model.probability(self._features(reading, evidence, model))

@@ -15,7 +15,7 @@ from audit.simd import I64, U64, Bits, Bytes, Ints, kernel
 
 DATA = Path(__file__).with_name("data")
 
-STOP, COMMON, WEEKDAY, MONTH, TITLE, NAME, VARIANT = (1 << bit for bit in range(7))
+STOP, COMMON, WEEKDAY, MONTH, TITLE, NAME, VARIANT, FIRST = (1 << bit for bit in range(8))
 
 # NLTK's English stopwords, which the paper uses. Contractions come apart at the apostrophe, as there.
 STOPWORDS = """a about above after again against ain all am an and any are aren as at be because been before being below
@@ -84,6 +84,7 @@ def read_words(
     words = Words(
         data, offsets, first, start, end, hashes, (kinds or builtin_kinds()).get(hashes).astype(np.uint8)
     )
+    words.kinds[first[:-1][counts > 0]] |= FIRST
     hits = lexicon.matcher.match(data, offsets, starts, inside)
     return words, hits._replace(
         start=np.searchsorted(start, hits.start), end=np.searchsorted(start, hits.end)

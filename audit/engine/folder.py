@@ -147,7 +147,9 @@ class RunWriter(RunFolder):
             self.store.remove(name)
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
-        if name not in (tables := self._marker.setdefault("tables", [])):  # so that `begin` removes only what is ours
+        if name not in (
+            tables := self._marker.setdefault("tables", [])
+        ):  # so that `begin` removes only what is ours
             tables.append(name)
             self.write_json(RUN_MARKER, self._marker)
         buffer = io.BytesIO()

@@ -62,8 +62,8 @@ def test_the_hash_table_equals_a_dict(keys, others):
 
 @given(st.lists(st.lists(st.integers(-1, 9), max_size=20), max_size=4))
 def test_repeats_are_dropped_within_each_document(documents):
-    slots = np.array([slot for document in documents for slot in document], np.int32).reshape(-1, 1)
-    drop_repeats(slots, np.cumsum([0, *map(len, documents)]))
+    slots = np.array([slot for document in documents for slot in document], np.int32)
+    drop_repeats(slots, np.cumsum([0, *map(len, documents)]), 10)
     assert slots.ravel().tolist() == [-1 if s in d[:at] else s for d in documents for at, s in enumerate(d)]
 
 
