@@ -112,6 +112,6 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    whole_jobs(int(sys.argv[1]) if len(sys.argv) > 1 else 12)
+    whole_jobs(int(sys.argv[1]) if len(sys.argv) > 1 else 6)
     matcher()
     memory()

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import URL, Batch, Fields
+from audit.corpus.batch import URL, Batch
 from audit.corpus.domains import key_values
 from audit.corpus.listing import is_url, public
 from audit.corpus.sources import Corpus
@@ -84,15 +84,10 @@ def output_store(output: PathLike, sources: Any, corpus: Corpus, options: Corpus
 class _CopyMeasure(Measure):
     labeller: Labeller
     selector: Selector
-    read: Fields
     store: Store
     names: Mapping[tuple[str, int], str]
     rest: bool
     keep_list: bool
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -193,7 +188,7 @@ def write_selection(
 
     fields = fields_for(options, [*labels.extra, *selector.extra], whole=rest or not keep_list)
     measure = _CopyMeasure(
-        labeller, selector, fields, folder.store, output_names(labels.units), rest, keep_list
+        fields, labeller, selector, folder.store, output_names(labels.units), rest, keep_list
     )
     ledger, _ = execute(
         make_plan(folder.command, corpus, measure, units=labels.units),

@@ -2,14 +2,14 @@
 
 import heapq
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.store import Store
 from audit.corpus.units import Unit
 from audit.dialign.choice import ScorerOptions, ScoringOptions, choose_scorer, layouts_of
@@ -45,17 +45,8 @@ class Verdict:
 @dataclass(frozen=True)
 class _CheckMeasure(Measure):
     scorer: Scorer
-    read: Fields
     unwanted: int | None
     mixed_offends: bool
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {"scorer": self.scorer.signature}
 
     def prepare(self) -> None:
         self.scorer.prepare()
@@ -130,7 +121,7 @@ def check(
     scorer = choose_scorer(options, layouts_of(corpus, options))
     earlier = _read_baseline(Path(baseline), scorer) if baseline else None
     measure = _CheckMeasure(
-        scorer, fields_for(options), None if expected is None else 1 - expected, max_mixed is not None
+        fields_for(options), scorer, None if expected is None else 1 - expected, max_mixed is not None
     )
     plan, totals = make_plan("check", corpus, measure, split_bytes=options.get("split_bytes")), Counts()
 

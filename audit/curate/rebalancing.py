@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import URL, Batch, Fields
+from audit.corpus.batch import URL, Batch
 from audit.corpus.domains import field_for, key_values
 from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
@@ -86,13 +86,8 @@ class _Draw:
 class _WeighMeasure(Measure):
     labeller: Labeller
     draw: _Draw
-    read: Fields
     by: str
     tokenizer: Tokenizer | None
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -266,7 +261,7 @@ def rebalance(
         draw = _Draw(code_of(label, names[:-1]), len(names) - 1, within, seed)
         fields = fields_for(options, [*labels.extra, *draw.extra[1:]])
         measure = _WeighMeasure(
-            labels.labeller, draw, fields, by, load_tokenizer(tokenizer) if tokenizer else None
+            fields, labels.labeller, draw, by, load_tokenizer(tokenizer) if tokenizer else None
         )
         weights, ledger = _weigh(corpus, labels, measure, store and store.child(FIRST_PASS), options)
         if ledger.summary["failed_units"]:  # cut-offs from part of a corpus would miss the target

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from audit.corpus.batch import URL, Batch, Fields
+from audit.corpus.batch import URL, Batch
 from audit.corpus.domains import url_variety
 from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
@@ -42,17 +42,12 @@ class Built:
 
 @dataclass(frozen=True)
 class _CountMeasure(Measure):
-    read: Fields
     store: Store
     memory: int  # for one worker
     split_by: str | None
     sides: Mapping[str, int]  # by file, without `split_by`
     year_weights: tuple[Floats, Floats] | None
     lexicon: Lexicon
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:

@@ -16,6 +16,7 @@ FEATURES = ("usage", "dialign", *(f"{kind}, {side}" for kind in KINDS for side i
 
 PASSAGE_WORDS = 30
 USAGE_LIMIT = 5.0  # in log-odds, so that usage cannot outvote a few clear spellings
+LIKELY = 0.6  # with two variants and no marker against them
 SURE = 0.9
 SURE_WITHOUT_MARKERS = 0.95
 WORDS_WITHOUT_MARKERS = 100
@@ -63,9 +64,17 @@ def is_english(words: Words) -> Flags:
 
 
 def decide(p_ame: Floats, markers: Markers, word_counts: Ints) -> Ints:
-    """Usage alone gives a label only to a long passage, and only when it is surer than a marker would have to be."""
+    """The less a text has in markers, the surer the probability must be. Usage alone labels only a long passage."""
     by_usage = np.where(word_counts >= WORDS_WITHOUT_MARKERS, SURE_WITHOUT_MARKERS, np.inf)
-    american, british = (np.where(markers.counts[:, side::2].any(axis=1), SURE, by_usage) for side in (0, 1))
+    found = [markers.counts[:, side::2].sum(axis=1) for side in (0, 1)]
+    american, british = (
+        np.where(
+            (markers.hits[:, side] >= 2) & (found[1 - side] == 0),
+            LIKELY,
+            np.where(found[side], SURE, by_usage),
+        )
+        for side in (0, 1)
+    )
     return np.where(p_ame >= american, AME, np.where(1 - p_ame >= british, BRE, UNCLEAR))
 
 

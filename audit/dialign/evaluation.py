@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.units import Unit
 from audit.dialign.choice import ScorerOptions, ScoringOptions, choose_scorer, layouts_of
 from audit.dialign.scorer import LABELS, Scorer
@@ -114,15 +114,6 @@ def metrics(sums: Mapping[str, Ints]) -> dict[str, Any]:
 @dataclass(frozen=True)
 class _EvaluateMeasure(Measure):
     scorer: Scorer
-    read: Fields
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {"scorer": self.scorer.signature}
 
     def prepare(self) -> None:
         self.scorer.prepare()
@@ -130,7 +121,7 @@ class _EvaluateMeasure(Measure):
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
         counts = Counts()
         for batch in batches:
-            written = pl.Series(batch.columns[self.read.extra[0]]).str.strip_chars().str.to_lowercase()
+            written = pl.Series(batch.columns[self.fields.extra[0]]).str.strip_chars().str.to_lowercase()
             truth = written.replace_strict(_TRUTH, default=2, return_dtype=pl.Int64).to_numpy()
             counts.add(tally(self.scorer.label(batch), np.where(batch.is_document, truth, 2)))
         return counts
@@ -142,7 +133,7 @@ def reference_evaluate(
     """Compare labels and scores with a field that holds AmE or BrE. Documents with another value are counted apart."""
     corpus = open_corpus(sources, options, None, ScorerOptions)
     scorer, totals = choose_scorer(options, layouts_of(corpus, options)), Counts()
-    measure = _EvaluateMeasure(scorer, fields_for(options, [label_field]))
+    measure = _EvaluateMeasure(fields_for(options, [label_field]), scorer)
     plan = make_plan("reference evaluate", corpus, measure, split_bytes=options.get("split_bytes"))
     ledger, _ = execute(plan, measure, lambda _, counts: totals.add(counts.sums), options)
     if not np.any(totals.sums.get("label", 0)):

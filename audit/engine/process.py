@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import msgpack
 import numpy as np
@@ -36,15 +36,16 @@ class Counts:
             self.sums[name] = self.sums[name] + values if name in self.sums else np.asarray(values, np.int64)
 
 
-class Measure(Protocol):
+@dataclass(frozen=True)
+class Measure:
     """Work to do on every unit. It is pickled once for each Ray actor, and shared between threads."""
 
-    @property
-    def fields(self) -> Fields: ...
+    fields: Fields
 
     @property
     def settings(self) -> Mapping[str, Any]:
-        """Everything that changes results, as JSON values."""
+        """Everything that changes results, as JSON values. Only a run that is saved needs them."""
+        return {}
 
     def identity(self, unit: Unit) -> Any:
         """What else one unit's result depends on, such as the name of its output."""
@@ -52,9 +53,12 @@ class Measure(Protocol):
 
     def prepare(self) -> None:
         """Load what is slow to load, once in each process."""
-        return
 
-    def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts: ...
+    def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
+        """Read every batch. On its own this counts nothing, and the ledger counts the records."""
+        for _ in batches:
+            pass
+        return Counts()
 
 
 @dataclass

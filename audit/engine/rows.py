@@ -1,35 +1,13 @@
 """File-wide row numbers for the units of split files."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
 
-from audit.corpus.batch import Batch, Fields
 from audit.corpus.sources import Corpus
 from audit.corpus.units import MEMORY, Unit, split
 from audit.engine.options import CorpusOptions, fields_for
 from audit.engine.plan import make_plan
-from audit.engine.process import Counts, Measure
+from audit.engine.process import Measure
 from audit.engine.run import execute
-
-
-@dataclass(frozen=True)
-class _CountRecords(Measure):
-    read: Fields
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {}
-
-    def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
-        for _ in batches:
-            pass
-        return Counts()
 
 
 def numbered(corpus: Corpus, options: CorpusOptions) -> list[Unit]:
@@ -51,7 +29,7 @@ def numbered(corpus: Corpus, options: CorpusOptions) -> list[Unit]:
     ]
     if not earlier:
         return units
-    measure = _CountRecords(fields_for(options))
+    measure = Measure(fields_for(options))
     _, books = execute(make_plan("rows", corpus, measure, units=earlier), measure, lambda *_: None, options)
     records = {unit: books.records.get(index) for index, unit in enumerate(earlier)}
     failed = {unit.file.uri for unit, count in records.items() if count is None}

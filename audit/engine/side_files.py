@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
 from audit.corpus.units import Unit
@@ -51,13 +51,8 @@ class Labelling:
 @dataclass(frozen=True)
 class _LabelMeasure(Measure):
     labeller: Labeller
-    read: Fields
     store: Store | None
     names: Mapping[tuple[str, int], str]
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -112,7 +107,7 @@ def label_corpus(
         names = {
             (unit.file.uri, unit.start): f"{FOLDER}/{index:08}.parquet" for index, unit in enumerate(units)
         }
-        measure = _LabelMeasure(labeller, fields_for(options), store, names)
+        measure = _LabelMeasure(fields_for(options), labeller, store, names)
         plan = make_plan(command, corpus, measure, units=units)
         ledger, books = execute(plan, measure, collect, options, folder, [FOLDER] if store else [])
         summary = {

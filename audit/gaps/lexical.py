@@ -4,14 +4,14 @@ Documents fall at random into blocks, and a half is half of the blocks. So two p
 fixed size serve any number of halves: the first finds the words that could reach the top, the second counts them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.listing import stem_names
 from audit.corpus.sources import are_locations
 from audit.corpus.units import Unit
@@ -44,17 +44,8 @@ def _words(batch: Batch) -> pl.Series:
 
 @dataclass(frozen=True)
 class _CountWords(Measure):
-    read: Fields
     seed: int
     candidates: tuple[str, ...] = ()
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {}
 
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
         return self._by_block(unit, batches) if self.candidates else self._in_all(batches)
@@ -105,7 +96,7 @@ def _count(
         options,
     )
     words = sorted(_commonest(sums, CANDIDATES * top)["word"])
-    second = _CountWords(first.read, seed, tuple(words) or ("",))
+    second = _CountWords(first.fields, seed, tuple(words) or ("",))
     ledger, _ = execute(
         make_plan("blocks", corpus, second, units=units),
         second,

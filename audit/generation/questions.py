@@ -3,14 +3,14 @@
 import dataclasses
 import hashlib
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.units import Unit
 from audit.engine.options import CorpusOptions, fields_for, open_corpus
 from audit.engine.plan import make_plan
@@ -32,25 +32,16 @@ def _first(questions: Any, seed: int, count: int) -> list[str]:
 
 @dataclass(frozen=True)
 class _Draw(Measure):
-    read: Fields
     lexicon: Lexicon
     count: int
     seed: int
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {}
 
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
         counts, drawn = Counts(), list[str]()
         for batch in batches:
             texts, answers = (
                 pl.Series(batch.text).str.strip_chars(),
-                pl.Series(batch.columns[self.read.extra[0]]),
+                pl.Series(batch.columns[self.fields.extra[0]]),
             )
             long = (texts.str.count_matches(r"\S+") >= QUESTION_WORDS) & (
                 answers.str.count_matches(r"\S+") >= ANSWER_WORDS

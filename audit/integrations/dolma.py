@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.store import Store
 from audit.corpus.units import Unit
 from audit.corpus.writers import Shard
@@ -36,12 +36,7 @@ def _name(unit: Unit) -> str:
 @dataclass(frozen=True)
 class _AttributeMeasure(Measure):
     labeller: Labeller
-    read: Fields
     store: Store
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -90,7 +85,7 @@ def dolma_attributes(sources: Any, output: PathLike, **options: Unpack[ScoringOp
         raise InputError("Dolma attributes need the JSONL files of one documents folder.")
     scorer, totals = choose_scorer(options, layouts_of(corpus, options)), Counts()
     store = Store.at(output, options.get("storage_options"))
-    measure = _AttributeMeasure(scorer, fields_for(options, ["id", "source"]), store)
+    measure = _AttributeMeasure(fields_for(options, ["id", "source"]), scorer, store)
     with open_run(store, "score --dolma") as folder:
         assert folder
         plan = make_plan(folder.command, corpus, measure, units=units)

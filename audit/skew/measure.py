@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from audit.corpus.batch import Batch, Fields
+from audit.corpus.batch import Batch
 from audit.corpus.domains import key_values
 from audit.corpus.units import Unit
 from audit.engine.labels import Labeller, label_columns
@@ -24,14 +24,9 @@ from audit.tokenizer.loading import Tokenizer
 @dataclass(frozen=True)
 class ScanMeasure(Measure):
     lexicon: Lexicon
-    read: Fields
     by: tuple[str, ...]
     tokenizers: Mapping[str, Tokenizer] = field(default_factory=dict)
     labellers: Mapping[str, Labeller] = field(default_factory=dict)  # by their key in the summary
-
-    @property
-    def fields(self) -> Fields:
-        return self.read
 
     @property
     def settings(self) -> Mapping[str, Any]:

@@ -79,7 +79,7 @@ def scan(
             {"reference": reference, "lexicon": loaded}, layouts_of(corpus, options)
         )
     measure = ScanMeasure(
-        loaded, fields_for(options, [field_for(key) for key in keys]), tuple(keys), counted, labellers
+        fields_for(options, [field_for(key) for key in keys]), loaded, tuple(keys), counted, labellers
     )
     plan = planning.make_plan(
         "scan", corpus, measure, split_bytes=options.get("split_bytes"), sample=sample, seed=seed, shard=shard

@@ -74,7 +74,7 @@ def test_undefined_figures_are_null(tmp_path, cli):
 
 
 def test_counts_past_2_to_the_32_stay_right():
-    measure, corpus = ScanMeasure(LEXICON, fields_for({}), ()), open_corpus(["color " * 3 + "colour"], {})
+    measure, corpus = ScanMeasure(fields_for({}), LEXICON, ()), open_corpus(["color " * 3 + "colour"], {})
     result = process(measure, split(corpus.files)[0])
     result.counts.sums = {name: values * 2**59 // 8 for name, values in result.counts.sums.items()}
     result.counts.sums["forms"] //= 2**20
