@@ -22,7 +22,7 @@ def held_out(data):
 
 @pytest.mark.parametrize(
     ("genre", "balanced", "coverage"),
-    [("articles", 0.97, 0.9), ("passages", 0.74, 0), ("summaries", 0.85, 0)],
+    [("articles", 0.97, 0.9), ("passages", 0.75, 0), ("summaries", 0.85, 0)],
 )
 def test_accuracy_on_text_that_it_never_saw(held_out, genre, balanced, coverage):
     methods = audit.reference_evaluate(held_out.filter(genre=genre)).summary["methods"]
