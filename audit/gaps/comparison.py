@@ -11,7 +11,7 @@ import polars as pl
 from audit.frames import refuse_rows
 from audit.gaps.metrics import ERROR_RATES, Metric
 from audit.simd import Floats
-from audit.stats.bootstrap import percentile_interval, resampled_sums, shift_p
+from audit.stats.bootstrap import percentile_interval, resampled_sums, shift_p, widened
 from audit.tables import find_name
 
 
@@ -85,7 +85,8 @@ def compare(
         at = 0
         for name, counts in cell.counts.items():
             own = [] if sums is None else sums[:, at : (at := at + counts.shape[1])].tolist()
-            drawn[variety, name] = np.array([metrics[name].score(row) for row in own])
+            values = np.array([metrics[name].score(row) for row in own])
+            drawn[variety, name] = widened(values, scores[variety][name], len(cell.units))
     for variety, cell in cells.items():
         row: dict[str, Any] = {
             "system": rows["system"][0],
@@ -107,9 +108,11 @@ def compare(
             tested = variety != standard and len(ours_drawn) > 0 and len(theirs_drawn) > 0
             row |= {
                 name: score,
-                f"{name}_interval": percentile_interval(ours_drawn),
+                f"{name}_interval": percentile_interval(ours_drawn.clip(0)),
                 f"{name}_relative": float(relative) if np.isfinite(relative) else None,
-                f"{name}_relative_interval": percentile_interval(_relative(name, ours_drawn, theirs_drawn))
+                f"{name}_relative_interval": percentile_interval(
+                    _relative(name, ours_drawn.clip(0), theirs_drawn.clip(0))
+                )
                 if tested
                 else None,
                 f"{name}_p": shift_p(score - theirs, ours_drawn - theirs_drawn) if tested else None,

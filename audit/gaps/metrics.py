@@ -165,7 +165,7 @@ def error_rate(name: str, normalize: bool) -> Metric:
             ]
         )
 
-    how = "nfkc,lowercase,no-punctuation" if normalize else "none"
+    how = "nfkc,lowercase,no-outer-punctuation" if normalize else "none"
     return Metric(counts, lambda sums: 100 * sums[0] / sums[1], f"jiwer:{version('jiwer')}|normalize:{how}")
 
 

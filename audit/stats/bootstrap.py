@@ -1,10 +1,12 @@
 """The bootstrap, for any score that is a function of sums."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from audit.simd import Floats
+from audit.stats.shares import Z, t_quantile
 
 _CELLS = 1 << 23  # of the matrix of draws that is held at once
 
@@ -20,6 +22,12 @@ def _draws(count: int, resamples: int, seed: list[int]) -> Iterator[Floats]:
         some = min(step, resamples - done)
         cells = rng.integers(count, size=(some, count)) + np.arange(some)[:, None] * count
         yield np.bincount(cells.ravel(), minlength=some * count).reshape(some, count).astype(np.float64)
+
+
+def widened(resampled: Floats, observed: float, count: int) -> Floats:
+    """Resamples of few rows spread too little. This stretches them as Student's t stretches the normal."""
+    stretch = t_quantile(count - 1) / Z * math.sqrt(count / (count - 1)) if count > 1 else 1.0
+    return observed + stretch * (resampled - observed)
 
 
 def percentile_interval(values: Floats) -> list[float] | None:

@@ -138,6 +138,17 @@ def test_pairing_finds_a_small_steady_gap_and_speakers_widen_the_interval():
     assert widths[0] == pytest.approx(5 * widths[1], rel=0.2)
 
 
+def test_two_speakers_a_side_prove_nothing():
+    heard = ["x " * errors + "a " * (50 - errors) for errors in (2, 4, 7, 14)]
+    table = {
+        "variety": list("aabb"),
+        "speaker": list("wxyz"),
+        "reference": ["a " * 50] * 4,
+        "hypothesis": heard,
+    }
+    assert audit.gap(table, task="asr").summary["rows"][1]["wer_p"] > 0.05
+
+
 def test_mistakes_are_named(tmp_path, cli):
     (tmp_path / "ref").write_text("a\nb\nc\n")
     (tmp_path / "hyp").write_text("a\nb\n")

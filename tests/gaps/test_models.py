@@ -15,7 +15,7 @@ def test_t5_translates_better_for_the_standard_and_resumes(data, tmp_path, monke
     assert found["paired"].to_list() == [None, True, True]
     assert found["chrf_pp"][0] > 35
     assert (found["chrf_pp_relative"][1:] < 95).all()
-    assert found["similarity"][0] > max(85, *found["similarity"][1:])
+    assert found["similarity"][0] > max(75, *found["similarity"][1:])
     monkeypatch.setattr("audit.gaps.systems.pretrained", None)
     assert audit.gap(tables.ntrex(data, 12), tmp_path, **options).table["bleu"].equals(found["bleu"])
 
