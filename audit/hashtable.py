@@ -1,5 +1,6 @@
 """A read-only map from 64-bit hashes to numbers: sorted keys, with an index on their top bits."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +22,9 @@ class HashTable(NamedTuple):
     @staticmethod
     def of(keys: Bits, values: Any) -> "HashTable":
         order = np.argsort(keys)
-        bits = index_bits(len(keys))
-        edges = np.arange(2**bits, dtype=np.uint64) << U64(64 - bits)
-        starts = np.append(np.searchsorted(keys[order], edges), len(keys)).astype(np.uint32)
-        table = HashTable(keys[order], np.asarray(values, np.float32)[order], starts)
+        keys = keys[order]
+        starts = np.concatenate(list(run_starts([keys], len(keys))))
+        table = HashTable(keys, np.asarray(values, np.float32)[order], starts)
         for array in table:
             array.flags.writeable = False  # as a mapped one is, so that kernels compile once
         return table
@@ -38,8 +38,15 @@ class HashTable(NamedTuple):
         return _values(self.values, self.find(keys))
 
 
-def index_bits(entries: int) -> int:
-    return max(entries.bit_length() - 1, 1)
+def run_starts(pieces: Iterable[Bits], entries: int) -> Iterator[NDArray[np.uint32]]:
+    """`HashTable.starts` for sorted keys that come in pieces, `entries` in all."""
+    bits = max(entries.bit_length() - 1, 1)
+    bucket = passed = 0
+    for keys in filter(len, pieces):
+        buckets = (keys >> U64(64 - bits)).astype(np.int64)
+        yield (passed + np.searchsorted(buckets, np.arange(bucket, buckets[-1] + 1))).astype("<u4")
+        bucket, passed = int(buckets[-1]) + 1, passed + len(keys)
+    yield np.full(2**bits + 1 - bucket, passed, "<u4")
 
 
 @kernel

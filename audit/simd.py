@@ -237,6 +237,12 @@ def mix(value: Any) -> Any:
     return value ^ (value >> U64(31))
 
 
+@inline
+def extend_key(key: Any, token: Any) -> Any:
+    """The hash of a sequence with one more token. It is never zero, which stands for no key."""
+    return mix(key * GOLDEN + token) | ONE
+
+
 def byte_set(members: bytes) -> Flags:
     """A look-up table that is true for these bytes."""
     table = np.zeros(256, np.bool_)

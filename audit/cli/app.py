@@ -50,11 +50,10 @@ for function in (
     merge.merge,
 ):
     app.command()(command(function))
-for module, functions in ((reference, [reference.build, reference.evaluate]),):
-    group = typer.Typer(no_args_is_help=True, help=module.__doc__, rich_markup_mode=None)
-    app.add_typer(group, name=module.__name__.rpartition(".")[2])
-    for member in functions:
-        group.command()(command(member))
+references = typer.Typer(no_args_is_help=True, help=reference.__doc__, rich_markup_mode=None)
+app.add_typer(references, name="reference")
+for member in (reference.build, reference.evaluate):
+    references.command()(command(member))
 
 
 def _print_version(asked: bool) -> None:

@@ -77,6 +77,10 @@ class Shard(contextlib.ExitStack):
             data = np.insert(data, offsets[1:][np.diff(offsets) > 0][unended], NEWLINE)
         self.write(data.data, header)
 
+    def extend(self, table: pa.Table) -> None:
+        for record in table.to_batches():
+            self.append(record)
+
     def append(self, record: pa.RecordBatch, ipc: str | None = None, **options: Any) -> None:
         """Append columnar rows, to a Parquet file unless `ipc` is "file" or "stream"."""
         if self._target is None:

@@ -22,6 +22,7 @@ from audit.engine.labels import Labelled, Labeller
 from audit.engine.options import CorpusOptions, PathLike, fields_for
 from audit.engine.plan import make_plan
 from audit.engine.process import Counts, Measure
+from audit.engine.rows import places
 from audit.engine.run import execute
 from audit.engine.spill import sum_by
 from audit.errors import InputError
@@ -125,15 +126,7 @@ class _CopyMeasure(Measure):
                 copies = self.selector.copies(batch, labelled) * ~batch.is_rejected
                 dropped = (copies == 0) & ~batch.is_rejected
                 if self.keep_list:
-                    listed = pl.DataFrame(
-                        {"row": np.arange(len(batch)) + batch.first_row, "copies": copies}
-                    ).filter(copies > 0)
-                    for record in (
-                        listed.select(pl.repeat(unit.file.name, pl.len()).alias("file"), pl.all())
-                        .to_arrow()
-                        .to_batches()
-                    ):
-                        kept.append(record)
+                    kept.extend(places(unit, batch).with_columns(copies=copies).filter(copies > 0).to_arrow())
                 else:
                     kept.copy(batch, np.repeat(np.arange(len(batch)), copies))
                 if self.rest:

@@ -15,7 +15,7 @@ from audit.corpus.units import Unit
 from audit.dialign.choice import ScorerOptions, ScoringOptions, choose_scorer, layouts_of
 from audit.dialign.scorer import LABELS, Scorer
 from audit.engine.folder import to_json
-from audit.engine.labels import label_columns, label_shares
+from audit.engine.labels import label_shares, label_totals
 from audit.engine.options import PathLike, fields_for, open_corpus
 from audit.engine.plan import make_plan
 from audit.engine.process import Counts, Measure
@@ -56,12 +56,7 @@ class _CheckMeasure(Measure):
         for batch in batches:
             reading = words, markers = self.scorer.read(*batch.layout)
             labelled, _ = self.scorer.judge(reading)
-            counts.add(
-                {
-                    name: values.sum()
-                    for name, values in label_columns(labelled, LABELS, batch, "label").items()
-                }
-            )
+            counts.add(label_totals(labelled, LABELS, batch, "label"))
             wrong = (
                 np.ones(len(markers.marker), np.bool_)
                 if self.unwanted is None

@@ -12,7 +12,7 @@ from audit.corpus.batch import URL, Batch
 from audit.corpus.domains import url_variety
 from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
-from audit.corpus.units import Unit
+from audit.corpus.units import MEMORY, Unit
 from audit.dialign import counts as counting
 from audit.dialign import exports
 from audit.dialign.formula import Formula, ngram_keys
@@ -194,7 +194,7 @@ def _corpus(
     corpora = [open_corpus(side, options, output) for side in (ame, bre)]
     files = [
         [
-            dataclasses.replace(file, uri=f"{file.uri}:{side}") if file.uri == "memory" else file
+            dataclasses.replace(file, uri=f"{file.uri}:{side}") if file.uri == MEMORY else file
             for file in corpus.files
         ]
         for side, corpus in zip(SIDES, corpora, strict=True)

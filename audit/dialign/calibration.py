@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from audit.dialign.formula import Evidence, extend_key
+from audit.dialign.formula import Evidence
 from audit.dialign.markers import KINDS, Markers
 from audit.dialign.text import COMMON, MONTH, NAME, STOP, VARIANT, WEEKDAY, Words
 from audit.hashtable import HashTable, Slots, drop_repeats
-from audit.simd import U64, ZERO, Bits, Bytes, Flags, Floats, Ints, between, kernel, popcount
+from audit.simd import U64, ZERO, Bits, Bytes, Flags, Floats, Ints, between, extend_key, kernel, popcount
 
 AME, BRE, UNCLEAR = range(3)
 FEATURES = ("usage", "dialign", *(f"{kind}, {side}" for kind in KINDS for side in ("AmE", "BrE")))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from audit.corpus.store import Store
 from audit.dialign.reference import KIND
 from audit.errors import InputError
-from audit.hashtable import MAX_ENTRIES, index_bits
+from audit.hashtable import MAX_ENTRIES, run_starts
 from audit.saved import write_arrays
 from audit.simd import U64, Bits, Floats, Ints
 
@@ -107,7 +107,7 @@ def write_reference(
         arrays = {
             "ngrams.keys": _pieces(keys, "<u8"),
             "ngrams.values": _pieces(values, "<f4"),
-            "ngrams.starts": _starts(_pieces(keys, "<u8"), index_bits(entries)),
+            "ngrams.starts": run_starts(_pieces(keys, "<u8"), entries),
         }
         return entries, write_arrays(target, KIND, arrays, about)
 
@@ -116,13 +116,3 @@ def _pieces(path: Path, kind: str) -> Iterator[NDArray[Any]]:
     with path.open("rb") as source:
         while len(piece := np.fromfile(source, kind, _PIECE)):
             yield piece
-
-
-def _starts(pieces: Iterable[Bits], bits: int) -> Iterator[NDArray[np.uint32]]:
-    """`HashTable.starts`, piece by piece."""
-    bucket = passed = 0
-    for keys in pieces:
-        buckets = (keys >> U64(64 - bits)).astype(np.int64)
-        yield (passed + np.searchsorted(buckets, np.arange(bucket, buckets[-1] + 1))).astype("<u4")
-        bucket, passed = int(buckets[-1]) + 1, passed + len(keys)
-    yield np.full(2**bits + 1 - bucket, passed, "<u4")

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from audit.dialign.formula import extend_key
 from audit.dialign.text import Words
 from audit.errors import InputError, ReadError
-from audit.simd import ZERO, Bits, Bytes, Floats, Ints, kernel
+from audit.simd import ZERO, Bits, Bytes, Floats, Ints, extend_key, kernel
 from audit.tables import read_text
 
 SCALE = 1 << 58  # frequencies are summed as whole numbers, so that the order of adding cannot matter

@@ -86,9 +86,7 @@ def passages(rows: pl.DataFrame) -> pl.DataFrame:
                 held = ""
 
     short = pl.col("genre").is_in(["passages", "summaries"])
-    long = rows.filter(~short).with_columns(
-        pl.col("genre").replace("articles 2004", "articles"), pl.col("source")
-    )
+    long = rows.filter(~short).with_columns(pl.col("genre").replace("articles 2004", "articles"))
     pieces = long.with_columns(text=pl.Series([list(cut(item)) for item in long["text"]])).explode(
         "text", empty_as_null=False
     )
@@ -173,8 +171,8 @@ def fit_usage(pieces: pl.DataFrame) -> HashTable:
     return HashTable.of(known.keys, fit_logistic(design, american, weights, PENALTY)[: len(scale)] * scale)
 
 
-def fit(rows: pl.DataFrame) -> tuple[Reference, pl.DataFrame, Floats]:
-    """The reference, and the rows that its final weights were fitted on with their out-of-fold features."""
+def fit(rows: pl.DataFrame) -> Reference:
+    """The final weights are fitted on out-of-fold features."""
     pieces = passages(rows)
     rows = rows.filter(pl.col("genre").is_in(["articles", "passages", "summaries"]))
     features = np.empty((len(rows), len(FEATURES)))
@@ -185,7 +183,7 @@ def fit(rows: pl.DataFrame) -> tuple[Reference, pl.DataFrame, Floats]:
         features[held] = model.features(words, markers, weigh(words, fit_ngrams(others), Formula()))
     weights = balanced(rows, {"articles": 1.0, "passages": 1.0, "summaries": 1.0})
     final = fit_logistic(features, rows["american"].to_numpy(), weights, 1e-4, at_least=0.0)
-    return Reference("builtin", fit_ngrams(pieces), Calibration(fit_usage(pieces), final)), rows, features
+    return Reference("builtin", fit_ngrams(pieces), Calibration(fit_usage(pieces), final))
 
 
 def save(reference: Reference, path: Path) -> None:
@@ -212,8 +210,7 @@ def main(arguments: Sequence[str]) -> None:
     rows = load(Path(arguments[0])).filter(pl.col("fold") != TEST)
     (text.DATA / "common_words.txt").write_text("\n".join(common_words(rows)) + "\n", encoding="utf-8")
     text.builtin_kinds.cache_clear()
-    reference, _, _ = fit(rows)
-    save(reference, text.DATA / "builtin.bin")
+    save(fit(rows), text.DATA / "builtin.bin")
 
 
 if __name__ == "__main__":

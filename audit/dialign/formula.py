@@ -14,7 +14,7 @@ import numpy as np
 from audit.dialign.text import FIRST, NAME, STOP, VARIANT, Words
 from audit.errors import InputError
 from audit.hashtable import HashTable, Slots, drop_repeats
-from audit.simd import GOLDEN, ONE, U64, ZERO, Bits, Bytes, Floats, Ints, inline, kernel, mix
+from audit.simd import U64, ZERO, Bits, Bytes, Floats, Ints, extend_key, kernel
 
 LONGEST = 5
 
@@ -114,11 +114,6 @@ def terms(words: Words, evidence: Evidence, reference: HashTable, formula: Formu
                 {"ngram": words.spell(at, level.n), "log_ratio": ratio, "boost": boost, "weight": weight}
             )
     return sorted(found, key=lambda term: -abs(term["weight"]))
-
-
-@inline
-def extend_key(key: Any, word_hash: Any) -> Any:
-    return mix(key * GOLDEN + word_hash) | ONE
 
 
 @kernel

@@ -11,7 +11,7 @@ from audit.dialign.formula import Evidence, Formula, terms, weigh
 from audit.dialign.markers import KINDS, Markers, find_markers
 from audit.dialign.names import MASKS
 from audit.dialign.reference import Reference
-from audit.dialign.text import NAME, Words, builtin_kinds, read_words
+from audit.dialign.text import NAME, Words, builtin_kinds, layout_of, read_words
 from audit.engine.labels import UNCLEAR, Labelled, Labeller
 from audit.errors import InputError
 from audit.lexicon.pairs import Lexicon, load_lexicon
@@ -56,7 +56,7 @@ class Scorer(Labeller):
         builtin_kinds()
         # Once glibc has freed a large block, it keeps freed pages for reuse and stops faulting them in for every slice.
         np.empty(30 << 20, np.uint8)
-        self.read(np.frombuffer(b"a", np.uint8), np.array([0, 1]))
+        self.read(*layout_of("a"))
 
     def read(self, data: Bytes, offsets: Ints) -> Reading:
         return read(data, offsets, self.lexicon, self.names)
@@ -103,8 +103,7 @@ class Scorer(Labeller):
 
     def explain(self, text: str) -> dict[str, Any]:
         """One text's scores, and the n-grams and words that decided them. Positive weights are American."""
-        data = np.frombuffer(text.encode(errors="replace"), np.uint8)
-        reading = words, markers = self.read(data, np.array([0, len(data)]))
+        reading = words, markers = self.read(*layout_of(text))
         labelled, evidence = self.judge(reading)
         scores = {name: values[0].item() for name, values in labelled.columns.items()}
         found = {

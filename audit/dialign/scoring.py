@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from audit.dialign.choice import (
@@ -15,6 +14,7 @@ from audit.dialign.choice import (
     google_plan,
     layouts_of,
 )
+from audit.dialign.text import layout_of
 from audit.engine.options import PathLike, open_corpus
 from audit.engine.plan import DryRun
 from audit.engine.side_files import Labelling, label_corpus
@@ -56,8 +56,7 @@ def score(
         corpus = open_corpus(sources, options, output, ScorerOptions)
         layouts = layouts_of(corpus, options)
     else:
-        data = np.frombuffer(text.encode(errors="replace"), np.uint8)
-        layouts = lambda: [(data, np.array([0, len(data)]))]  # noqa: E731
+        layouts = lambda: [layout_of(text)]  # noqa: E731
     if dry_run:
         return DryRun(google_plan(options, layouts))
     scorer = choose_scorer(options, layouts)

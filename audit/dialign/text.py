@@ -52,38 +52,36 @@ class Words(NamedTuple):
         return np.searchsorted(self.first, words, "right") - 1
 
 
+def layout_of(text: str) -> tuple[Bytes, Ints]:
+    """One document, as `Batch.layout` gives many."""
+    data = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return data, np.array([0, len(data)])
+
+
 def hashes_of(words: Sequence[str]) -> Bits:
     """The hashes of all the words in these strings."""
-    data = np.frombuffer(" ".join(words).encode(), np.uint8)
-    starts, inside, counts = find_words(data, np.array([0, len(data)]))
+    data, offsets = layout_of(" ".join(words))
+    starts, inside, counts = find_words(data, offsets)
     return _locate(data, starts, inside, counts[0])[2]
 
 
-def kind_table(common: Sequence[str]) -> HashTable:
-    kinds = dict.fromkeys(common, COMMON)
+@cache
+def builtin_kinds() -> HashTable:
+    """COMMON marks English words that are usually written in lower case."""
+    kinds = dict.fromkeys((DATA / "common_words.txt").read_text(encoding="utf-8").split(), COMMON)
     for kind, listed in _KINDS.items():
         for word in listed.split():
             kinds[word] = kinds.get(word, 0) | kind
     return HashTable.of(hashes_of(list(kinds)), list(kinds.values()))
 
 
-@cache
-def builtin_kinds() -> HashTable:
-    """COMMON marks English words that are usually written in lower case."""
-    return kind_table((DATA / "common_words.txt").read_text(encoding="utf-8").split())
-
-
-def read_words(
-    data: Bytes, offsets: Ints, lexicon: Lexicon, kinds: HashTable | None = None
-) -> tuple[Words, Hits]:
+def read_words(data: Bytes, offsets: Ints, lexicon: Lexicon) -> tuple[Words, Hits]:
     """The words, and the lexicon's hits with positions counted in words."""
     starts, inside, counts = find_words(data, offsets)
     first = np.zeros(len(offsets), np.int64)
     np.cumsum(counts, out=first[1:])
     start, end, hashes = _locate(data, starts, inside, first[-1])
-    words = Words(
-        data, offsets, first, start, end, hashes, (kinds or builtin_kinds()).get(hashes).astype(np.uint8)
-    )
+    words = Words(data, offsets, first, start, end, hashes, builtin_kinds().get(hashes).astype(np.uint8))
     words.kinds[first[:-1][counts > 0]] |= FIRST
     hits = lexicon.matcher.match(data, offsets, starts, inside)
     return words, hits._replace(

@@ -61,6 +61,11 @@ def label_columns(labelled: Labelled, labels: Sequence[str], batch: Batch, prefi
     return columns
 
 
+def label_totals(labelled: Labelled, labels: Sequence[str], batch: Batch, prefix: str) -> dict[str, Any]:
+    """What a whole batch adds."""
+    return {name: values.sum() for name, values in label_columns(labelled, labels, batch, prefix).items()}
+
+
 def label_shares(sums: Mapping[str, Any], labels: Sequence[str], prefix: str) -> dict[str, Any]:
     """The totals of `label_columns`, with their shares."""
     counts = {

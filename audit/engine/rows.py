@@ -2,12 +2,22 @@
 
 import dataclasses
 
+import numpy as np
+import polars as pl
+
+from audit.corpus.batch import Batch
 from audit.corpus.sources import Corpus
 from audit.corpus.units import MEMORY, Unit, split
 from audit.engine.options import CorpusOptions, fields_for
 from audit.engine.plan import make_plan
 from audit.engine.process import Measure
 from audit.engine.run import execute
+
+
+def places(unit: Unit, batch: Batch) -> pl.DataFrame:
+    """The file and row of each record."""
+    rows = pl.DataFrame({"row": np.arange(len(batch)) + batch.first_row})
+    return rows.select(pl.repeat(unit.file.name, pl.len()).alias("file"), "row")
 
 
 def numbered(corpus: Corpus, options: CorpusOptions) -> list[Unit]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from audit.corpus.batch import Batch
@@ -15,11 +14,11 @@ from audit.corpus.units import Unit
 from audit.corpus.writers import Shard
 from audit.engine.cluster import connected
 from audit.engine.folder import open_run
-from audit.engine.labels import Labeller, as_frame, label_columns, label_shares
+from audit.engine.labels import Labeller, as_frame, label_shares, label_totals
 from audit.engine.options import CorpusOptions, PathLike, fields_for
 from audit.engine.plan import make_plan, source_key
 from audit.engine.process import Counts, Measure
-from audit.engine.rows import numbered
+from audit.engine.rows import numbered, places
 from audit.engine.run import execute
 from audit.version import __version__
 
@@ -71,23 +70,15 @@ class _LabelMeasure(Measure):
             counts.tables = {"scores": pl.concat(held)} if (held := list(frames)) else {}
             return counts
         with Shard(self.store, self.names[unit.file.uri, unit.start], None, counts.outputs) as shard:
-            for record in (record for frame in frames for record in frame.to_arrow().to_batches()):
-                shard.append(record)
+            for frame in frames:
+                shard.extend(frame.to_arrow())
         return counts
 
     def _frames(self, unit: Unit, batches: Iterator[Batch], counts: Counts) -> Iterator[pl.DataFrame]:
         for batch in batches:
             labelled, labels = self.labeller.label(batch), self.labeller.labels
-            counts.add(
-                {
-                    name: values.sum()
-                    for name, values in label_columns(labelled, labels, batch, "label").items()
-                }
-            )
-            place = pl.DataFrame({"row": np.arange(len(batch)) + batch.first_row}).select(
-                pl.repeat(unit.file.name, pl.len()).alias("file"), "row"
-            )
-            yield place.hstack(as_frame(labelled, labels)).filter(~batch.is_rejected)
+            counts.add(label_totals(labelled, labels, batch, "label"))
+            yield places(unit, batch).hstack(as_frame(labelled, labels)).filter(~batch.is_rejected)
 
 
 def label_corpus(

@@ -16,7 +16,7 @@ import numpy as np
 import regex
 
 from audit.errors import InputError, require
-from audit.simd import GOLDEN, ONE, U64, ZERO, Floats, Ints, kernel, mix
+from audit.simd import U64, ZERO, Floats, Ints, extend_key, kernel
 
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ERROR_RATES = ("wer", "cer")
@@ -61,7 +61,7 @@ def _matches(first: Ints, first_ends: Ints, second: Ints, second_ends: Ints, ord
             for side in (1, 0):
                 tokens, grams = (theirs, theirs_keys) if side else (ours, ours_keys)
                 for at in range(len(tokens) - order):
-                    key = grams[at] = mix(grams[at] * GOLDEN + U64(tokens[at + order] + 1)) | ONE
+                    key = grams[at] = extend_key(grams[at], U64(tokens[at + order] + 1))
                     slot = np.int64(key >> U64(32)) & (size - 1)
                     while keys[slot] != key and keys[slot] != ZERO:
                         slot = (slot + 1) & (size - 1)

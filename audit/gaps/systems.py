@@ -51,19 +51,15 @@ def embedder(name: str) -> Callable[[Sequence[str]], Floats]:
     return embed
 
 
-def read_audio(path: str, rate: int | None = None) -> tuple[Any, int]:
-    """Mono samples, at `rate` if it is given, and their rate."""
+def read_audio(path: str, rate: int) -> Any:
+    """Mono samples at `rate`."""
     soundfile = require("soundfile", "models")
     try:
         samples, own = soundfile.read(path, dtype="float32", always_2d=True)
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot read the audio {path}: {error}") from None
     mono = samples.mean(axis=1)
-    return (
-        (mono, own)
-        if rate in (None, own)
-        else (require("soxr", "models").resample(mono, own, rate), rate or own)
-    )
+    return mono if rate == own else require("soxr", "models").resample(mono, own, rate)
 
 
 @dataclass(frozen=True)
@@ -127,7 +123,7 @@ class Transcriber:
         )
 
     def _clips(self, paths: Sequence[str]) -> list[Any]:
-        return [read_audio(path, self.processor.feature_extractor.sampling_rate)[0] for path in paths]
+        return [read_audio(path, self.processor.feature_extractor.sampling_rate) for path in paths]
 
     def __call__(self, paths: Sequence[str]) -> list[str]:
         clips, model = self._clips(paths), self.model.eval()

@@ -78,7 +78,7 @@ def generate(
     """
     if min(count, words, max_tokens, concurrency) < 1:
         raise InputError("--count, --words, --max-tokens and --concurrency must be at least 1.")
-    store, serving = Store.at(output), serve
+    store = Store.at(output)
     study = None
     if models or questions or not store.read(STUDY):
         if not (models and questions):
@@ -113,8 +113,8 @@ def generate(
         cells, failures = _cells(study), dict[str, str]()
         for model in study["models"]:
             bodies = [body for cell, body in cells if cell["model"] == model]
-            if (endpoint or serving) and any(key_of(body) not in journal.records for body in bodies):
-                with served(model, serving, ray) if serving else contextlib.nullcontext(str(endpoint)) as url:
+            if (endpoint or serve) and any(key_of(body) not in journal.records for body in bodies):
+                with served(model, serve, ray) if serve else contextlib.nullcontext(str(endpoint)) as url:
                     server = Server(url, concurrency, retries, timeout, key_variable, length_field)
                     failures |= ask_all(server, bodies, journal, progress)
         found = _finish(study, cells, journal, failures, scoring)

@@ -12,7 +12,7 @@ from audit.corpus.units import Unit
 from audit.corpus.writers import Shard
 from audit.dialign.choice import ScorerOptions, ScoringOptions, choose_scorer, layouts_of
 from audit.engine.folder import open_run
-from audit.engine.labels import Labeller, as_frame, label_columns, label_shares
+from audit.engine.labels import Labeller, as_frame, label_shares, label_totals
 from audit.engine.options import PathLike, fields_for, open_corpus
 from audit.engine.plan import make_plan
 from audit.engine.process import Counts, Measure
@@ -63,12 +63,7 @@ class _AttributeMeasure(Measure):
         with Shard(self.store, _name(unit), unit.file.codec, counts.outputs) as shard:
             for batch in batches:
                 labelled = self.labeller.label(batch)
-                counts.add(
-                    {
-                        name: part.sum()
-                        for name, part in label_columns(labelled, labels, batch, "label").items()
-                    }
-                )
+                counts.add(label_totals(labelled, labels, batch, "label"))
                 known = {name: pl.Series(column) for name, column in batch.columns.items()}
                 frame = as_frame(labelled, labels).with_columns(
                     length=pl.Series(batch.text).str.len_chars(), **known

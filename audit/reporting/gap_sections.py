@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from audit.gaps.metrics import ERROR_RATES
 from audit.reporting.blocks import Block, Chart, Charts, Heading, Table, Text
 from audit.reporting.charts import AMERICAN, GREY, SERIES
 from audit.reporting.wording import NONE, number, p_value
@@ -25,7 +26,7 @@ _MOST_CHARTS = 24
 def _axis(metric: str) -> str:
     return (
         f"% more errors than the standard ({_TITLES[metric]})"
-        if metric in ("wer", "cer")
+        if metric in ERROR_RATES
         else f"% of the standard's {_TITLES[metric]}"
     )
 
@@ -67,7 +68,7 @@ def gap_blocks(summary: Row) -> Iterator[Block]:
             ]
             for row in rows
         ]
-        relative = "% more errors" if metric in ("wer", "cer") else "% of standard"
+        relative = "% more errors" if metric in ERROR_RATES else "% of standard"
         yield Table(
             ["System", "Variety", _TITLES[metric], "95% interval", relative, "95% interval", "p"], cells, 2
         )

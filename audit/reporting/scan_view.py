@@ -67,8 +67,8 @@ def scan_blocks(result: ScanResult | DryRun, output: str | None) -> Iterator[Blo
 
 def extra_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     """What the scan counted besides variants."""
-    for name in ("score", "cohorts"):
-        yield from label_blocks(summary[name]) if name in summary else ()
+    if "score" in summary:
+        yield from label_blocks(summary["score"])
     if summary["tokens"]:
         rows = [
             [name, count, number(summary["tokens_per_word"][name], 3)]
