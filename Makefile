@@ -53,5 +53,5 @@ $(VENV)/.test: pyproject.toml | $(BIN)/uv
 # pip, because it follows a machine's own configuration to a CPU build of torch.
 $(VENV)/.models: $(VENV)/.test
 	$(BIN)/pip install --quiet "$${TORCH:-torch}"
-	$(INSTALL) -e ".[test,models]"
+	$(INSTALL) -e ".[test-models]"
 	touch $@

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from audit.curate.filtering import filter
     from audit.curate.gate import check
     from audit.curate.rebalancing import rebalance
+    from audit.debias.augmenting import augment
+    from audit.debias.identifying import identify_predict, identify_train
+    from audit.debias.nlu import nlu_evaluate, nlu_train
     from audit.dialign.building import reference_build
     from audit.dialign.evaluation import reference_evaluate
     from audit.dialign.scoring import score
@@ -26,6 +29,10 @@ if TYPE_CHECKING:
     from audit.integrations.dolma import dolma_attributes
     from audit.jobs import run
     from audit.lexicon.pairs import load_lexicon
+    from audit.normalizer.applying import normalize_apply
+    from audit.normalizer.evaluation import normalize_evaluate
+    from audit.normalizer.learning import normalize_train
+    from audit.normalizer.pivot import normalize_pivot
     from audit.reporting.page import report
     from audit.skew.scanning import load_scan, merge, scan
     from audit.tokenizer.extension import extend
@@ -35,6 +42,9 @@ _HOMES = {
     "curate.filtering": ["filter"],
     "curate.gate": ["check"],
     "curate.rebalancing": ["rebalance"],
+    "debias.augmenting": ["augment"],
+    "debias.identifying": ["identify_predict", "identify_train"],
+    "debias.nlu": ["nlu_evaluate", "nlu_train"],
     "dialign.building": ["reference_build"],
     "dialign.evaluation": ["reference_evaluate"],
     "dialign.scoring": ["score"],
@@ -48,6 +58,10 @@ _HOMES = {
     "integrations.dolma": ["dolma_attributes"],
     "jobs": ["run"],
     "lexicon.pairs": ["load_lexicon"],
+    "normalizer.applying": ["normalize_apply"],
+    "normalizer.evaluation": ["normalize_evaluate"],
+    "normalizer.learning": ["normalize_train"],
+    "normalizer.pivot": ["normalize_pivot"],
     "reporting.page": ["report"],
     "skew.scanning": ["load_scan", "merge", "scan"],
     "tokenizer.extension": ["extend"],
@@ -59,6 +73,7 @@ __all__ = [
     "InputError",
     "ScoreBatch",
     "__version__",
+    "augment",
     "check",
     "curve",
     "dolma_attributes",
@@ -67,9 +82,17 @@ __all__ = [
     "filter",
     "gap",
     "generate",
+    "identify_predict",
+    "identify_train",
     "load_lexicon",
     "load_scan",
     "merge",
+    "nlu_evaluate",
+    "nlu_train",
+    "normalize_apply",
+    "normalize_evaluate",
+    "normalize_pivot",
+    "normalize_train",
     "rebalance",
     "reference_build",
     "reference_evaluate",

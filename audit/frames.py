@@ -1,6 +1,5 @@
 """A small table of any kind as a frame of trimmed strings."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from audit.errors import InputError
-from audit.tables import column_name, read_rows, read_text
+from audit.tables import column_name, read_records, read_rows
 
 SHOWN = 5
 
@@ -47,18 +46,10 @@ def read_frame(table: Any, wanted: Sequence[str]) -> pl.DataFrame:
 
 
 def _json_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    rows = []
-    for line, text in enumerate(read_text(path).split("\n"), 1):
-        if text.strip():
-            try:
-                record = json.loads(text, strict=False, parse_int=str, parse_float=str)
-                cells = {
-                    column_name(key): "" if value is None else str(value) for key, value in record.items()
-                }
-            except (ValueError, AttributeError, RecursionError):
-                raise InputError(f"{path}, line {line} is not a JSON object.") from None
-            rows.append((line, {key: cell.encode(errors="replace").decode() for key, cell in cells.items()}))
-    return rows
+    return [
+        (line, {key: "" if value is None else str(value) for key, value in record.items()})
+        for line, record in read_records(path)
+    ]
 
 
 def refuse_rows(rows: pl.DataFrame, what: str) -> None:

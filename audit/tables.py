@@ -4,10 +4,12 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from audit.errors import InputError
 
@@ -75,6 +77,20 @@ def read_text(path: Path) -> str:
         ) from error
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The line number and object of each line of a small JSONL file. Numbers stay as they are written."""
+    for line, text in enumerate(read_text(path).split("\n"), 1):
+        if text.strip():
+            try:
+                record = json.loads(text, strict=False, parse_int=str, parse_float=str)
+                if "\\ud" in text.lower():  # perhaps half a surrogate pair, which no library takes
+                    record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
+                cells = {column_name(key): value for key, value in record.items()}
+            except (ValueError, AttributeError, RecursionError):
+                raise InputError(f"{path}, line {line} is not a JSON object.") from None
+            yield line, cells
 
 
 def _split_rows(lines: list[str], header: Header, path: Path) -> list[tuple[int, list[str]]]:

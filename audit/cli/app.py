@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from audit.cli import (
+    augment,
     check,
     curve,
     extend,
@@ -16,7 +17,10 @@ from audit.cli import (
     filter,
     gap,
     generate,
+    identify,
     merge,
+    nlu,
+    normalize,
     rebalance,
     reference,
     report,
@@ -45,15 +49,22 @@ for function in (
     similarity.similarity,
     vowels.vowels,
     curve.curve,
+    augment.augment,
     run.run,
     status.status,
     merge.merge,
 ):
     app.command()(command(function))
-references = typer.Typer(no_args_is_help=True, help=reference.__doc__, rich_markup_mode=None)
-app.add_typer(references, name="reference")
-for member in (reference.build, reference.evaluate):
-    references.command()(command(member))
+for module, members in {
+    reference: ["build", "evaluate"],
+    identify: ["train", "predict"],
+    nlu: ["train", "evaluate"],
+    normalize: ["train", "apply", "evaluate", "pivot"],
+}.items():
+    group = typer.Typer(no_args_is_help=True, help=module.__doc__, rich_markup_mode=None)
+    app.add_typer(group, name=module.__name__.rpartition(".")[2])
+    for member in members:
+        group.command()(command(getattr(module, member)))
 
 
 def _print_version(asked: bool) -> None:
@@ -85,5 +96,6 @@ def main() -> None:
         if stop.code == 130:  # threads that are waiting on a server must not hold up the exit
             sys.stderr.flush()
             os._exit(130)
-        gc.freeze()
+        if "torch" not in sys.modules:  # whose extensions report what is not collected as a leak
+            gc.freeze()
         raise

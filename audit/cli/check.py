@@ -27,20 +27,6 @@ def check(
     **scoring: Any,
 ) -> Outcome:
     """Gate data in CI. Exit 0 passes, 1 fails, 3 is unreadable input and 4 is too little evidence."""
-    from audit.reporting import curate_sections, terminal
+    from audit.reporting import curate_sections
 
-    summary = audit.check(
-        sources,
-        expect=expect,
-        min_share=min_share,
-        max_mixed=max_mixed,
-        baseline=baseline,
-        max_drift=max_drift,
-        save_baseline=save_baseline,
-        min_labelled=min_labelled,
-        min_coverage=min_coverage,
-        **scoring,
-    ).summary
-    return Outcome(
-        summary, lambda: terminal.show(curate_sections.verdict_blocks(summary)), summary["exit_code"]
-    )
+    return Outcome.of(audit.check, locals(), curate_sections.verdict_blocks)

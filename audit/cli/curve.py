@@ -30,26 +30,6 @@ def curve(
     source_language: SourceLanguage = None,
 ) -> Outcome:
     """Fine-tune on growing amounts of dialect data, and follow the gap."""
-    from audit.reporting import gap_sections, terminal
+    from audit.reporting import gap_sections
 
-    with terminal.progress_bar("models") as progress:
-        summary = audit.curve(
-            train,
-            output,
-            test=test,
-            task=task,
-            model=model,
-            standard=standard,
-            sizes=sizes,
-            mixes=mixes or (),
-            subsets=subsets,
-            seeds=seeds,
-            epochs=epochs,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            prompt=prompt,
-            language=language,
-            source_language=source_language,
-            progress=progress,
-        ).summary
-    return Outcome(summary, lambda: terminal.show(gap_sections.curve_blocks(summary)))
+    return Outcome.of(audit.curve, locals(), gap_sections.curve_blocks, "models")

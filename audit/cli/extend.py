@@ -17,7 +17,6 @@ def extend(
     lexicon: Lexicon = "builtin",
 ) -> Outcome:
     """Add the costliest British words to a tokenizer."""
-    from audit.reporting import terminal, tokenizer_sections
+    from audit.reporting import tokenizer_sections
 
-    summary = audit.extend(tokenizer, output, budget=budget, weights=weights, lexicon=lexicon).summary
-    return Outcome(summary, lambda: terminal.show(tokenizer_sections.extension_blocks(summary)))
+    return Outcome.of(audit.extend, locals(), tokenizer_sections.extension_blocks)

@@ -12,7 +12,9 @@ def filter(
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="DIR", help="Kept records go to DIR/data.")
     ],
-    keep: Annotated[list[str] | None, typer.Option(metavar="AmE|BrE|unclear", help="Labels to keep.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="AmE, BrE, unclear, or a label of --cohorts.")
+    ] = None,
     min_probability: Annotated[
         float | None, typer.Option(help="That a kept document's label must have.")
     ] = None,

@@ -13,6 +13,7 @@ Language = Annotated[
     str | None, typer.Option(help="The language to write: for Whisper, NLLB or a chat model.")
 ]
 SourceLanguage = Annotated[str | None, typer.Option(help="The source's code, for NLLB and M2M-100.")]
+Endpoint = Annotated[str | None, typer.Option(metavar="URL", help="A chat server that has the model.")]
 
 
 def _files(given: list[str] | None) -> dict[str, str] | None:
@@ -57,38 +58,16 @@ def gap(
     language: Language = None,
     source_language: SourceLanguage = None,
     batch_size: int = 16,
-    endpoint: Annotated[
-        str | None, typer.Option(metavar="URL", help="A chat server that has --model.")
-    ] = None,
+    endpoint: Endpoint = None,
     concurrency: Concurrency = 16,
     key_variable: ChatKey = "OPENAI_API_KEY",
 ) -> Outcome:
     """Measure how a translation or speech system does on each variety."""
-    from audit.reporting import gap_sections, terminal
+    from audit.reporting import gap_sections
 
-    with terminal.progress_bar("segments") as progress:
-        summary = audit.gap(
-            table,
-            output,
-            task=task,
-            references=_files(references),
-            hypotheses=_files(hypotheses),
-            inputs=_files(inputs),
-            standard=standard,
-            factors=factors or (),
-            resamples=resamples,
-            seed=seed,
-            tokenize=tokenize,
-            normalize=normalize,
-            embeddings=embeddings,
-            models=models or (),
-            prompt=prompt,
-            language=language,
-            source_language=source_language,
-            batch_size=batch_size,
-            endpoint=endpoint,
-            concurrency=concurrency,
-            key_variable=key_variable,
-            progress=progress,
-        ).summary
-    return Outcome(summary, lambda: terminal.show(gap_sections.gap_blocks(summary)))
+    given = locals() | {
+        "references": _files(references),
+        "hypotheses": _files(hypotheses),
+        "inputs": _files(inputs),
+    }
+    return Outcome.of(audit.gap, given, gap_sections.gap_blocks, "segments")

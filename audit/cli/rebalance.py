@@ -34,23 +34,7 @@ def rebalance(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")] = False,
     **curating: Any,
 ) -> Outcome:
-    """Thin a corpus until British English has a given share."""
-    from audit.reporting import curate_sections, terminal
+    """Thin a corpus until British English, or another label, has a given share."""
+    from audit.reporting import curate_sections
 
-    summary = audit.rebalance(
-        sources,
-        output,
-        bre_share=bre_share,
-        label=label,
-        by=by,
-        tokenizer=tokenizer,
-        budget=budget,
-        unclear=unclear,
-        max_repeats=max_repeats,
-        within=within,
-        seed=seed,
-        keep_list=keep_list,
-        dry_run=dry_run,
-        **curating,
-    ).summary
-    return Outcome(summary, lambda: terminal.show(curate_sections.selection_blocks(summary)))
+    return Outcome.of(audit.rebalance, locals(), curate_sections.selection_blocks)

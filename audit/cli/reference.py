@@ -29,21 +29,9 @@ def build(
     **options: Any,
 ) -> Outcome:
     """Build an n-gram reference from two corpora, one divided corpus, or Google's export files."""
-    from audit.reporting import score_sections, terminal
+    from audit.reporting import score_sections
 
-    summary = audit.reference_build(
-        sources,
-        output,
-        ame=ame,
-        bre=bre,
-        split_by=split_by,
-        google_totals=google_totals,
-        years=years,
-        min_count=min_count,
-        memory=memory,
-        **options,
-    ).summary
-    return Outcome(summary, lambda: terminal.show(score_sections.build_blocks(summary)))
+    return Outcome.of(audit.reference_build, locals(), score_sections.build_blocks)
 
 
 def evaluate(
@@ -52,7 +40,6 @@ def evaluate(
     **scoring: Any,
 ) -> Outcome:
     """Measure a reference on labelled text."""
-    from audit.reporting import score_sections, terminal
+    from audit.reporting import score_sections
 
-    summary = audit.reference_evaluate(sources, label_field=label_field, **scoring).summary
-    return Outcome(summary, lambda: terminal.show(score_sections.evaluation_blocks(summary)))
+    return Outcome.of(audit.reference_evaluate, locals(), score_sections.evaluation_blocks)

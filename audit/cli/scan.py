@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import audit
-from audit.cli.shared import Lexicon, Outcome, Seed, Sources
+from audit.cli.shared import Cohorts, Lexicon, Outcome, Seed, Sources
 
 MaxGroups = Annotated[int, typer.Option(min=1, help="Values listed for each --by; the rest share one row.")]
 
@@ -26,6 +26,7 @@ def scan(
     reference: Annotated[
         str, typer.Option(metavar="builtin|PATH", help="The reference for --score.")
     ] = "builtin",
+    cohorts: Cohorts = None,
     max_groups: MaxGroups = 100_000,
     sample: Annotated[
         float | None, typer.Option(metavar="FRACTION", help="Estimate from random units.")
@@ -48,6 +49,7 @@ def scan(
         tokenizers=tokenizers or (),
         score=score,
         reference=reference,
+        cohorts=cohorts,
         max_groups=max_groups,
         sample=sample,
         seed=seed,

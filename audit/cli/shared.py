@@ -36,6 +36,9 @@ Concurrency = Annotated[int, typer.Option(help="Requests under way at once.")]
 ChatKey = Annotated[
     str, typer.Option("--api-key-env", metavar="NAME", help="The variable that holds the API key.")
 ]
+Cohorts = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="Label with this identifier, from `identify train`.")
+]
 MaxRejected = Annotated[int, typer.Option(min=0, help="Exit 0 with up to this many rejected records.")]
 
 
@@ -46,6 +49,25 @@ class Outcome:
     summary: Mapping[str, Any]
     show: Callable[[], None]
     exit_code: int | None = None  # by default 3 if the summary says that it is incomplete
+
+    @staticmethod
+    def of(function: Any, given: Mapping[str, Any], view: Any, unit: str | None = None) -> "Outcome":
+        """Call a public function with a command's `locals()`, and show its summary through `view`.
+
+        An option that was left out takes the function's default. `unit` names what its progress counts.
+        """
+        from audit.reporting import terminal
+
+        arguments = {
+            name: value for name, value in given.items() if value is not None and not inspect.ismodule(value)
+        }
+        for name in arguments.keys() & _SHARED.keys():
+            arguments |= arguments.pop(name)
+        with contextlib.ExitStack() as stack:
+            if unit:
+                arguments["progress"] = stack.enter_context(terminal.progress_bar(unit))
+            summary = function(**arguments).summary
+        return Outcome(summary, lambda: terminal.show(view(summary)), summary.get("exit_code"))
 
 
 def _corpus_options(
@@ -113,6 +135,7 @@ def _label_options(
     label_by: Annotated[
         str, typer.Option(metavar="text|url", help="url: .uk against .us, .gov and .edu.")
     ] = "text",
+    cohorts: Cohorts = None,
 ) -> None:
     """The options of `LabelOptions`."""
 

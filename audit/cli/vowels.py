@@ -16,7 +16,6 @@ def vowels(
     ] = None,
 ) -> Outcome:
     """Measure the distance between varieties' vowels."""
-    from audit.reporting import gap_sections, terminal
+    from audit.reporting import gap_sections
 
-    summary = audit.vowels(table, output, standard=standard).summary
-    return Outcome(summary, lambda: terminal.show(gap_sections.vowel_blocks(summary)))
+    return Outcome.of(audit.vowels, locals(), gap_sections.vowel_blocks)

@@ -88,6 +88,7 @@ class Batch:
     header: bytes = b""  # what a copy of these records must start with
     field_names: Sequence[str] = ()
     storage: Mapping[str, Any] = field(default_factory=dict)  # how to store a copy of columnar records
+    cells: Spans | None = None  # where each text lies in `raw`, if it is not the whole record
     unit: Unit | None = None
     first_row: int = 0
     repaired: int = field(init=False, default=0)

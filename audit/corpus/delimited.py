@@ -51,7 +51,15 @@ def read_delimited(window: Window, fields: Fields, name: str) -> Iterator[Batch]
             raw = Spans(window.data, starts, ends)
             text = _column(spans[0], trim=False)
             yield Batch(
-                text, status, extra, numbers + above, total + above, raw, top[header.line], header.names
+                text,
+                status,
+                extra,
+                numbers + above,
+                total + above,
+                raw,
+                top[header.line],
+                header.names,
+                cells=spans[0],
             )
             above = 0
             window.consume(used)

@@ -92,6 +92,7 @@ def _parse(lines: Lines, fields: Fields) -> Batch:
         lines.numbers,
         lines.total,
         raw=lines.spans,
+        cells=text,
     )
 
 

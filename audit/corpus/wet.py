@@ -30,7 +30,15 @@ def read_wet(window: Window, fields: Fields) -> Iterator[Batch]:
                 columns[URL] = strings(*gather(urls, trim=True), urls.starts < urls.ends)
             status = np.zeros(len(numbers), np.uint8)
             yield Batch(
-                strings(*gather(bodies)), status, columns, numbers, total, records, b"", ["text", URL]
+                strings(*gather(bodies)),
+                status,
+                columns,
+                numbers,
+                total,
+                records,
+                b"",
+                ["text", URL],
+                cells=bodies,
             )
             window.consume(used)
         elif not window.grow():

@@ -71,6 +71,8 @@ class _Conditions:
 def _probability(labelled: Labelled) -> Any:
     """Of each document's own label."""
     columns = labelled.columns
+    if "confidence" in columns:
+        return columns["confidence"]
     if "p_ame" not in columns:
         raise InputError("These labels have no probability.")
     american = np.where(np.isnan(columns["p_ame"]), columns["dialign"], columns["p_ame"])

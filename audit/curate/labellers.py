@@ -1,4 +1,4 @@
-"""Where a curating command gets its labels: the scorer, saved scores or the URL."""
+"""Where a curating command gets its labels: the scorer, an identifier, saved scores or the URL."""
 
 import dataclasses
 import json
@@ -16,6 +16,7 @@ from audit.corpus.domains import url_variety
 from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
 from audit.corpus.units import Unit
+from audit.debias.identifier import Identifier
 from audit.dialign.choice import choose_scorer, layouts_of
 from audit.dialign.scorer import LABELS
 from audit.engine.folder import RunFolder
@@ -32,8 +33,9 @@ from audit.tables import find_name
 
 class LabelOptions(TypedDict, total=False):
     reference: PathLike
-    scores: PathLike | None  # the folder of an earlier `score` of the same files
+    scores: PathLike | None  # the folder of an earlier `score` or `identify predict` of the same files
     label_by: str  # "text", or "url" for .uk against .us, .gov and .edu
+    cohorts: PathLike | None  # a trained identifier
 
 
 class CurateOptions(CorpusOptions, LabelOptions, total=False):
@@ -146,8 +148,11 @@ def choose_labels(corpus: Corpus, options: CurateOptions) -> Labels:
     )
     if label_by not in ("text", URL):
         raise InputError(f'--label-by is "{label_by}". Write text or url.')
-    if sum([reference != BUILTIN, scores is not None, label_by == URL]) > 1:
-        raise InputError("Labels come from one place: --reference, --scores or --label-by url.")
+    cohorts = options.get("cohorts")
+    if sum([reference != BUILTIN, scores is not None, label_by == URL, cohorts is not None]) > 1:
+        raise InputError("Labels come from one place: --reference, --scores, --cohorts or --label-by url.")
+    if cohorts is not None:
+        return Labels(Identifier.load(cohorts), (), numbered(corpus, options))
     if scores is not None:
         return _saved(corpus, scores, options)
     if label_by == URL:

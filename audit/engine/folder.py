@@ -37,6 +37,14 @@ _OWN_NAMES = {
     *(_PLAN, _UNITS, SUMMARY, REJECTED, PAIRS, "manifest.json"),
     *("scores", "index.json", "dialect", "counts", "reference.bin"),
     *("study.json", "answers.jsonl", "answers.parquet"),
+    *(
+        "model.bin",
+        "checkpoint.bin",
+        "generated.conll",
+        "upsampled.conll",
+        "generated.jsonl",
+        "upsampled.jsonl",
+    ),
 }
 _SEGMENT_SECONDS, _SEGMENT_BYTES = 1.0, 16 << 20
 

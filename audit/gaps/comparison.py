@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from audit.errors import InputError
 from audit.frames import refuse_rows
 from audit.gaps.metrics import ERROR_RATES, Metric
 from audit.simd import Floats
@@ -54,6 +55,11 @@ def _relative(name: str, score: Any, standard: Any) -> Any:
     """The paper's figures: percent of the standard's score, or percent more errors than it has."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return 100 * np.divide(score, standard) - 100 * (name in ERROR_RATES)
+
+
+def check_resampling(resamples: int, seed: int) -> None:
+    if not 0 <= resamples <= 1_000_000 or seed < 0:
+        raise InputError("--resamples lies from 0 to 1,000,000, and --seed starts at 0.")
 
 
 def compare(

@@ -16,6 +16,7 @@ from audit.corpus.listing import stem_names
 from audit.corpus.sources import are_locations
 from audit.corpus.units import Unit
 from audit.engine.cluster import connected
+from audit.engine.findings import Findings, saved_findings
 from audit.engine.options import CorpusOptions, PathLike, fields_for, open_corpus
 from audit.engine.plan import make_plan
 from audit.engine.process import Counts, Measure
@@ -23,7 +24,6 @@ from audit.engine.rows import numbered
 from audit.engine.run import execute
 from audit.engine.spill import KeyedSums
 from audit.errors import InputError
-from audit.gaps.measuring import Findings, saved_findings
 from audit.simd import Ints
 from audit.stats.draws import row_ranks
 from audit.version import __version__

@@ -1,18 +1,18 @@
 """`gap`: which varieties a translation or speech system fails."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from audit.corpus.store import Store
+from audit.engine.findings import Findings
 from audit.engine.folder import SUMMARY, open_run
 from audit.engine.journal import Journal
 from audit.engine.options import PathLike, Progress, as_list
 from audit.errors import InputError
 from audit.gaps import metrics as kinds
-from audit.gaps.comparison import compare
+from audit.gaps.comparison import check_resampling, compare
 from audit.gaps.correlates import correlate, load_factors
 from audit.gaps.metrics import Metric
 from audit.gaps.producing import System, produce
@@ -22,25 +22,6 @@ from audit.tables import find_name
 from audit.version import __version__
 
 INPUTS = {"mt": "source", "asr": "audio"}
-
-
-@dataclass(frozen=True)
-class Findings:
-    summary: dict[str, Any]  # what --json prints
-
-    @property
-    def table(self) -> pl.DataFrame:
-        rows = [
-            {key: value for key, value in row.items() if key != "speakers"} for row in self.summary["rows"]
-        ]
-        return pl.DataFrame(rows, infer_schema_length=None)
-
-
-def saved_findings(summary: dict[str, Any], command: str, output: PathLike | None) -> Findings:
-    with open_run(None if output is None else Store.at(output), command) as folder:
-        if folder:
-            folder.finish(summary)
-    return Findings(summary)
 
 
 def score_segments(
@@ -110,10 +91,7 @@ def gap(
     needed = INPUTS[task] if names else "hypothesis"
     if (table is None) == (references is None):
         raise InputError("Pass either a table, or line-aligned files with --ref.")
-    if not 0 <= resamples <= 1_000_000 or seed < 0 or min(batch_size, concurrency) < 1:
-        raise InputError(
-            "--resamples lies from 0 to 1,000,000, --seed from 0, and --batch-size and --concurrency from 1."
-        )
+    check_resampling(resamples, seed)
     segments = (
         load_segments(table, [needed])
         if references is None

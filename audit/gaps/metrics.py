@@ -19,6 +19,7 @@ from audit.errors import InputError, require
 from audit.simd import U64, ZERO, Floats, Ints, extend_key, kernel
 
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BERT = "google-bert/bert-base-multilingual-cased"
 ERROR_RATES = ("wer", "cer")
 
 Texts = Sequence[str]
@@ -31,9 +32,19 @@ class Metric:
     signature: str
 
 
+def _sample(texts: Texts) -> str:
+    return "".join(texts[:: len(texts) // 500 + 1])
+
+
+def is_unspaced(texts: Texts) -> bool:
+    """Whether most letters are of a script that is written without spaces."""
+    unspaced = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+    return 2 * len(regex.findall(unspaced, _sample(texts))) > len(regex.findall(r"\p{L}", _sample(texts)))
+
+
 def bleu_tokenizer(references: Texts) -> str:
     """By the references' script."""
-    sample = "".join(references[:: len(references) // 500 + 1])
+    sample = _sample(references)
     letters, han, kana, hangul = (
         len(regex.findall(script, sample))
         for script in (r"\p{L}", r"\p{Han}", r"[\p{Hiragana}\p{Katakana}]", r"\p{Hangul}")
@@ -180,3 +191,35 @@ def embedding_similarity() -> Metric:
         )
 
     return Metric(counts, lambda sums: 100 * sums[0] / sums[1], f"cosine|model:{EMBEDDER}")
+
+
+def bert_score(model: str = BERT) -> Metric:
+    """The mean F1 of greedy token matching (Zhang et al. 2020), without idf weights or rescaling."""
+    from audit.gaps.systems import TokenEmbedder
+
+    embedder = TokenEmbedder(model)
+
+    def f1(ours: Floats, theirs: Floats) -> float:
+        if (
+            min(len(ours), len(theirs)) <= 2
+        ):  # nothing but the two special tokens, which only serve as matches
+            return 0.0
+        likeness = ours @ theirs.T
+        precision, recall = likeness[1:-1].max(axis=1).mean(), likeness[:, 1:-1].max(axis=0).mean()
+        return float(2 * precision * recall / (precision + recall))
+
+    scores: dict[tuple[str, str], float] = {}
+
+    def counts(hypotheses: Texts, references: Texts) -> Floats:
+        pairs = list(zip(hypotheses, references, strict=True))
+        scores.update({pair: 1.0 for pair in pairs if pair[0] == pair[1] and pair[0].strip()})
+        new = sorted(set(pairs) - scores.keys(), key=lambda pair: (len(pair[1]), pair))
+        for some in (new[at : at + 32] for at in range(0, len(new), 32)):
+            scores.update(
+                zip(some, map(f1, *(embedder(side) for side in zip(*some, strict=True))), strict=True)
+            )
+        return np.array([(scores[pair], 1) for pair in pairs])
+
+    return Metric(
+        counts, lambda sums: 100 * sums[0] / sums[1], f"f1|model:{model}|layer:{embedder.layers}|idf:no"
+    )

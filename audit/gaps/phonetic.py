@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from audit.engine.findings import Findings, saved_findings
 from audit.engine.options import PathLike
 from audit.errors import InputError, require
 from audit.frames import numbers, read_frame, refuse_blank, refuse_rows
-from audit.gaps.measuring import Findings, saved_findings
 from audit.tables import find_name
 from audit.version import __version__
 

@@ -26,6 +26,10 @@ class System:
     server: Server | None = None
     batch_size: int = 16
 
+    def __post_init__(self) -> None:
+        if min(self.batch_size, self.server.concurrency if self.server else 1) < 1:
+            raise InputError("--batch-size and --concurrency start at 1.")
+
     def load(self) -> Translator | Transcriber:
         if self.task == "asr":
             return Transcriber(self.model, self.language)

@@ -1,6 +1,5 @@
 """Hugging Face models that translate, transcribe or embed, on a GPU when there is one."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,25 +9,7 @@ import numpy as np
 
 from audit.errors import InputError, require
 from audit.simd import Floats
-
-
-def libraries() -> tuple[Any, Any]:
-    """torch and transformers."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    torch, transformers = require("torch", "models"), require("transformers", "models")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return torch, transformers
-
-
-def pretrained(kind: str, name: str, **options: Any) -> Any:
-    """What transformers' class `kind` loads. A model goes to the GPU if there is one."""
-    torch, transformers = libraries()
-    try:
-        loaded = getattr(transformers, kind).from_pretrained(name, **options)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot load {name}: {str(error).splitlines()[0]}") from None
-    return loaded.to("cuda") if isinstance(loaded, torch.nn.Module) and torch.cuda.is_available() else loaded
+from audit.training.pretrained import libraries, pretrained
 
 
 def embedder(name: str) -> Callable[[Sequence[str]], Floats]:
@@ -49,6 +30,26 @@ def embedder(name: str) -> Callable[[Sequence[str]], Floats]:
         return np.array([known[text] for text in texts], np.float64)
 
     return embed
+
+
+class TokenEmbedder:
+    """A unit vector for each token, from three quarters up the model: layer 9 of 12, as BERTScore has for BERT."""
+
+    def __init__(self, name: str) -> None:
+        self.layers = max(pretrained("AutoConfig", name).num_hidden_layers * 3 // 4, 1)
+        self._tokenizer = pretrained("AutoTokenizer", name)
+        self._model = pretrained("AutoModel", name, num_hidden_layers=self.layers)
+
+    def __call__(self, texts: Sequence[str]) -> list[Floats]:
+        torch, _ = libraries()
+        inputs = self._tokenizer(
+            list(texts), padding=True, truncation=True, max_length=512, return_tensors="pt"
+        )
+        sizes = inputs["attention_mask"].sum(dim=1).tolist()
+        with torch.inference_mode():
+            states = self._model(**inputs.to(self._model.device)).last_hidden_state
+        vectors = torch.nn.functional.normalize(states.float(), dim=-1).cpu().numpy()
+        return [own[:size] for own, size in zip(vectors, sizes, strict=True)]
 
 
 def read_audio(path: str, rate: int) -> Any:

@@ -232,11 +232,8 @@ def _erase_markup(data: Bytes, offsets: Ints, letters: Bits, markup: Bits) -> No
 
 
 @kernel
-def find_words(data: Bytes, offsets: Ints) -> tuple[Bits, Bits, Ints]:
-    """Where words start, which bytes continue them, and how many words each document has.
-
-    No word crosses from one document into the next. Both bitmaps end in two words of zeros.
-    """
+def _classified(data: Bytes) -> tuple[Bits, Bits]:
+    """The bytes of Latin letters, and those where markup may lie."""
     blocks = len(data) // 64 + 1
     letters, starts = np.empty(blocks + 2, np.uint64), np.empty(blocks + 2, np.uint64)
     letters[blocks:] = starts[blocks:] = 0
@@ -250,6 +247,26 @@ def find_words(data: Bytes, offsets: Ints) -> tuple[Bits, Bits, Ints]:
     for block in range(whole, blocks):
         found, carry, starts[block] = _classify(tail, (block - whole) * 64)
         letters[block], spill = found | spill, carry
+    return letters, starts
+
+
+@kernel
+def outside_markup(data: Bytes, offsets: Ints) -> Bits:
+    """The bytes that are not part of a tag, URL or e-mail address, for readers of other scripts."""
+    text, markup = _classified(data)
+    text[:] = ~ZERO
+    _erase_markup(data, offsets, text, markup)
+    return text
+
+
+@kernel
+def find_words(data: Bytes, offsets: Ints) -> tuple[Bits, Bits, Ints]:
+    """Where words start, which bytes continue them, and how many words each document has.
+
+    No word crosses from one document into the next. Both bitmaps end in two words of zeros.
+    """
+    blocks = len(data) // 64 + 1
+    letters, starts = _classified(data)
     _erase_markup(data, offsets, letters, starts)
 
     previous = ZERO

@@ -13,9 +13,11 @@ from audit.reporting.wording import NONE, number, p_value
 
 Row = Mapping[str, Any]
 
-_TITLES = {
+METRICS = {
     "bleu": "BLEU",
     "chrf_pp": "chrF++",
+    "chrf": "chrF",
+    "bertscore": "BERTScore",
     "wer": "WER",
     "cer": "CER",
     "similarity": "Embedding similarity",
@@ -25,9 +27,9 @@ _MOST_CHARTS = 24
 
 def _axis(metric: str) -> str:
     return (
-        f"% more errors than the standard ({_TITLES[metric]})"
+        f"% more errors than the standard ({METRICS[metric]})"
         if metric in ERROR_RATES
-        else f"% of the standard's {_TITLES[metric]}"
+        else f"% of the standard's {METRICS[metric]}"
     )
 
 
@@ -48,7 +50,7 @@ def gap_blocks(summary: Row) -> Iterator[Block]:
         if others := [row for row in own if row["variety"] != row["standard"]]:
             worst = (max if summary["task"] == "asr" else min)(others, key=lambda row: row[first])
             standard = next(row for row in own if row["variety"] == row["standard"])
-            scores = f"{_TITLES[first]} {worst[first]:.1f} on {worst['variety']}, against {standard[first]:.1f} on {standard['variety']}"
+            scores = f"{METRICS[first]} {worst[first]:.1f} on {worst['variety']}, against {standard[first]:.1f} on {standard['variety']}"
             yield Text(
                 f"{name} falls to {scores}."
                 if (worst[first] > standard[first]) == (summary["task"] == "asr")
@@ -70,11 +72,11 @@ def gap_blocks(summary: Row) -> Iterator[Block]:
         ]
         relative = "% more errors" if metric in ERROR_RATES else "% of standard"
         yield Table(
-            ["System", "Variety", _TITLES[metric], "95% interval", relative, "95% interval", "p"], cells, 2
+            ["System", "Variety", METRICS[metric], "95% interval", relative, "95% interval", "p"], cells, 2
         )
     yield Charts([Chart(name, partial(_bars, own, first)) for name, own in systems.items()][:_MOST_CHARTS])
     if found := summary["correlates"]:
-        yield Heading(f"Correlates of the gap in {_TITLES[first]}", 3)
+        yield Heading(f"Correlates of the gap in {METRICS[first]}", 3)
         cells = [
             [
                 _system(row),
@@ -193,17 +195,17 @@ def curve_blocks(summary: Row) -> Iterator[Block]:
             "Trained on",
             "Size",
             "Runs",
-            *(title for name in metrics for title in (_TITLES[name], relative)),
+            *(title for name in metrics for title in (METRICS[name], relative)),
         ],
         cells,
         2,
     )
     gaps = points.filter(pl.col("variety") != summary["standard"])
-    plots = [Chart(_TITLES[name], partial(_curves, points, name, _TITLES[name])) for name in metrics]
+    plots = [Chart(METRICS[name], partial(_curves, points, name, METRICS[name])) for name in metrics]
     yield Charts(
         plots
         + [
-            Chart(f"The gap in {_TITLES[name]}", partial(_curves, gaps, f"{name}_relative", _axis(name)))
+            Chart(f"The gap in {METRICS[name]}", partial(_curves, gaps, f"{name}_relative", _axis(name)))
             for name in metrics
         ]
     )

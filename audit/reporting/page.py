@@ -13,8 +13,11 @@ from audit.errors import InputError
 from audit.reporting import (
     charts,
     curate_sections,
+    debias_sections,
     gap_sections,
     generation_sections,
+    model_sections,
+    normalizer_sections,
     scan_sections,
     score_sections,
     tokenizer_sections,
@@ -37,6 +40,16 @@ _SECTIONS: dict[str, tuple[str, Callable[[Mapping[str, Any]], Iterable[Block]]]]
     "vowels": ("Vowels", gap_sections.vowel_blocks),
     "curve": ("Learning curve", gap_sections.curve_blocks),
     "extend": ("Vocabulary extension", tokenizer_sections.extension_blocks),
+    "reference build": ("Reference", score_sections.build_blocks),
+    "identify train": ("Dialect identifier", debias_sections.identifier_blocks),
+    "identify predict": ("Cohorts", score_sections.corpus_blocks),
+    "augment": ("Augmentation", debias_sections.augment_blocks),
+    "nlu train": ("Intent and slot model", model_sections.training_blocks),
+    "nlu evaluate": ("Semantic error rate", debias_sections.semer_blocks),
+    "normalize train": ("Normalizer", normalizer_sections.training_blocks),
+    "normalize apply": ("Normalized corpus", normalizer_sections.applied_blocks),
+    "normalize evaluate": ("Normalization", normalizer_sections.evaluation_blocks),
+    "normalize pivot": ("Pivot translation", normalizer_sections.pivot_blocks),
 }
 
 

@@ -67,8 +67,9 @@ def scan_blocks(result: ScanResult | DryRun, output: str | None) -> Iterator[Blo
 
 def extra_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     """What the scan counted besides variants."""
-    if "score" in summary:
-        yield from label_blocks(summary["score"])
+    for key, title in (("score", "Label"), ("cohorts", "Cohort")):
+        if key in summary:
+            yield from label_blocks(summary[key], title)
     if summary["tokens"]:
         rows = [
             [name, count, number(summary["tokens_per_word"][name], 3)]
@@ -77,12 +78,12 @@ def extra_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
         yield Table(["Tokenizer", "Tokens" + ", sampled" * summary["sampled"], "Per word"], rows)
 
 
-def label_blocks(found: Mapping[str, Any]) -> Iterator[Block]:
+def label_blocks(found: Mapping[str, Any], title: str = "Label") -> Iterator[Block]:
     rows = [
         [label, row["documents"], percent(row["document_share"]), row["words"], percent(row["word_share"])]
         for label, row in found["labels"].items()
     ]
-    yield Table(["Label", "Documents", "Share", "Words", "Share"], rows)
+    yield Table([title, "Documents", "Share", "Words", "Share"], rows)
     if mixed := found.get("mixed"):
         yield Text(
             f"Mixed spelling: {counted(mixed['documents'], 'document')} ({percent(mixed['document_share'])})."

@@ -8,6 +8,7 @@ import polars as pl
 
 from audit.corpus.domains import DERIVED, field_for
 from audit.corpus.store import Store
+from audit.debias.identifier import Identifier
 from audit.dialign.choice import choose_scorer, layouts_of
 from audit.engine import plan as planning
 from audit.engine.folder import PAIRS, REJECTED, RunFolder, RunWriter, open_run
@@ -57,6 +58,7 @@ def scan(
     tokenizers: str | Sequence[str] = (),
     score: bool = False,
     reference: PathLike = BUILTIN,
+    cohorts: PathLike | None = None,
     max_groups: int = breakdown.MAX_GROUPS,
     sample: float | None = None,
     seed: int = 0,
@@ -78,6 +80,8 @@ def scan(
         labellers["score"] = choose_scorer(
             {"reference": reference, "lexicon": loaded}, layouts_of(corpus, options)
         )
+    if cohorts is not None:
+        labellers["cohorts"] = Identifier.load(cohorts)
     measure = ScanMeasure(
         fields_for(options, [field_for(key) for key in keys]), loaded, tuple(keys), counted, labellers
     )
@@ -185,6 +189,8 @@ def _signature(totals: Totals) -> str:
         "sample": f"{outline.sample:g}" if outline.sample else "all",
         "seed": outline.seed,
     }
+    if cohorts := outline.settings["labellers"].get("cohorts"):
+        parts["cohorts"] = cohorts["signature"].partition(":")[2]
     return "|".join(f"{name}:{value}" for name, value in parts.items())
 
 

@@ -1,0 +1,1 @@
+"""Dialect identification, augmentation, and the intent and slot model."""

@@ -1,0 +1,1 @@
+"""Rewriting dialect as the standard language, and translating through it."""

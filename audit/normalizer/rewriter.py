@@ -1,0 +1,203 @@
+"""A trained normalizer at work. It changes words and nothing between them."""
+
+import importlib.util
+import json
+import threading
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import regex
+
+from audit.debias.identifier import Identifier
+from audit.engine.options import PathLike
+from audit.errors import require
+from audit.normalizer.memory import Memory
+from audit.normalizer.pairs import LONGEST_WORD, WORD
+from audit.normalizer.tokens import Tokens, letters
+from audit.saved import Saved
+from audit.training.loop import set_weights
+from audit.training.models import load_model, under
+
+KIND = "normalizer"
+BEAM, KNOWN_BONUS = 4, 2.0  # the bonus goes to a hypothesis made of words from the standard side of training
+SURE = 0.8  # that a sentence is standard already, to leave it alone
+BATCH_TOKENS, REMEMBERED = 6000, 1_000_000
+
+_SENTENCE = regex.compile(r"(?<=[.!?…。！？؟]\s|\n)")
+
+
+def key_of(word: str) -> str:
+    return unicodedata.normalize("NFC", word).lower()
+
+
+def _cased(form: str, word: str) -> str:
+    if len(word) > 1 and word.isupper():
+        return form.upper()
+    return form[:1].upper() + form[1:] if word[0].isupper() else form
+
+
+def _replaced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """Where a word goes, so does the space after it, or failing that the space before it."""
+    pieces, done = [], 0
+    for start, end, new in changes:
+        before, done = text[done:start], end
+        if not new and text[end : end + 1] == " ":
+            done += 1
+        elif not new:
+            before = before.removesuffix(" ")
+        pieces += [before, new]
+    return "".join([*pieces, text[done:]])
+
+
+def best_forms(
+    network: Any, tokens: Tokens, texts: Iterable[str], beam: int, known: Any = ()
+) -> dict[str, str]:
+    """Decode in batches of like length. A text that cannot be encoded, or never comes to an end, stays as it is."""
+    found = {text: text for text in texts}
+    waiting = sorted(
+        ((ids, text) for text in found if (ids := tokens.encode(text))),
+        key=lambda item: (len(item[0]), item[1]),
+    )
+    while waiting:
+        size = max(BATCH_TOKENS // (len(waiting[-1][0]) + 1) // beam, 1)
+        batch, waiting[-size:] = waiting[-size:], []
+        for (_, text), hypotheses in zip(batch, network.decode([ids for ids, _ in batch], beam), strict=True):
+            forms = [(" ".join(tokens.decode(ids).split()), score) for ids, score in hypotheses]
+            scored = [
+                (score + KNOWN_BONUS * all(word in known for word in form.split()), form)
+                for form, score in forms
+                if form and not {"\ufffd", "\u2047"} & (set(form) - set(text))  # half a character, or <unk>
+            ]
+            found[text] = max(scored)[1] if scored else text
+    return found
+
+
+class Rewriter:
+    def __init__(self, saved: Saved) -> None:
+        self.saved, self._about = saved, saved.about
+        self._alphabet = frozenset(saved.about["alphabet"])
+        self._decoded: dict[str, str] = {}
+        self._lock = threading.Lock()  # torch spreads one call over the cores by itself
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rewriter, (self.saved,)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self._about["tokenization"], self.saved.arrays["tokens"].tobytes())
+
+    @cached_property
+    def network(self) -> Any:
+        from audit.normalizer.network import Network
+
+        empty = Network(len(self.tokens), self._about["encoder"], self._about["layers"])
+        return set_weights(empty, under("network", self.saved.arrays))
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(json.loads(self.saved.arrays["forms"].tobytes()), self.saved.arrays["context"])
+
+    @cached_property
+    def _standard_words(self) -> frozenset[str]:
+        return frozenset(
+            word for forms in self.memory.forms.values() for form in forms for word in key_of(form).split()
+        )
+
+    @cached_property
+    def _gate(self) -> Identifier | None:
+        about = self._about["gate"]
+        return Identifier(Saved(under("gate", self.saved.arrays), about, "")) if about else None
+
+    def _is_readable(self, text: str) -> bool:
+        return len(text) <= LONGEST_WORD and self._alphabet.issuperset(letters(text))
+
+    def _decode(self, texts: set[str]) -> dict[str, str]:
+        by_word = self._about["unit"] == "word"
+        with self._lock:
+            if len(self._decoded) > REMEMBERED:
+                self._decoded.clear()
+            if new := texts - self._decoded.keys():
+                known = self._standard_words if by_word else ()
+                self._decoded |= best_forms(self.network, self.tokens, new, BEAM if by_word else 1, known)
+            return {text: self._decoded[text] for text in texts}
+
+    def _by_word(self, sentences: Sequence[str]) -> list[str]:
+        matches = [list(WORD.finditer(sentence)) for sentence in sentences]
+        keys = {word: key_of(word) for word in {match[0] for found in matches for match in found}}
+        new = set(keys.values()) - self.memory.forms.keys()
+        forms = self._decode(
+            {key for key in new if key not in self._standard_words and self._is_readable(key)}
+        )
+        guesses = {word: (key, forms.get(key) or self.memory.commonest(key)) for word, key in keys.items()}
+        chosen = self.memory.choose([[guesses[match[0]] for match in found] for found in matches])
+        return [
+            _replaced(
+                sentence,
+                [
+                    (*match.span(), _cased(form, match[0]))
+                    for match, form in zip(found, own, strict=True)
+                    if form != keys[match[0]]
+                ],
+            )
+            for sentence, found, own in zip(sentences, matches, chosen, strict=True)
+        ]
+
+    def _stretches(self, sentence: str) -> Iterator[tuple[int, int]]:
+        """Runs of space-separated tokens in known characters, no longer than the training sentences."""
+        start = end = 0
+        for token in regex.finditer(r"\S+", sentence):
+            readable = self._is_readable(unicodedata.normalize("NFC", token[0]))
+            if (
+                not readable
+                or sentence[end : token.start()] != " "
+                or token.end() - start > self._about["longest"]
+            ):
+                yield from [(start, end)] * (start < end)
+                start = token.start() if readable else token.end() + 1
+            end = token.end()
+        yield from [(start, end)] * (start < end)
+
+    def _by_sentence(self, sentences: Sequence[str]) -> list[str]:
+        spans = [
+            [
+                (start, end, unicodedata.normalize("NFC", sentence[start:end]))
+                for start, end in self._stretches(sentence)
+            ]
+            for sentence in sentences
+        ]
+        forms = self._decode({text for found in spans for *_, text in found})
+        return [
+            _replaced(
+                sentence, [(start, end, forms[text]) for start, end, text in found if forms[text] != text]
+            )
+            for sentence, found in zip(sentences, spans, strict=True)
+        ]
+
+    def most_frequent(self, texts: Sequence[str]) -> list[str]:
+        """The baseline: each word becomes the form that it most often had in training."""
+
+        def form(match: Any) -> str:
+            key = key_of(match[0])
+            return _cased(self.memory.commonest(key), match[0]) if key in self.memory.forms else str(match[0])
+
+        return [" ".join(WORD.sub(form, text).split()) for text in texts]
+
+    def rewrite(self, texts: Sequence[str]) -> list[str]:
+        """Texts of any length. Sentences that are standard already, or in another script, stay as they are."""
+        split = [_SENTENCE.split(text) for text in texts]
+        waiting = list(dict.fromkeys(sentence for sentences in split for sentence in sentences))
+        if self._gate:
+            judged = zip(waiting, *self._gate.classify(waiting), strict=True)
+            waiting = [text for text, label, confidence in judged if label != "standard" or confidence < SURE]
+        rewrite = self._by_word if self._about["unit"] == "word" else self._by_sentence
+        done = dict(zip(waiting, rewrite(waiting), strict=True))
+        return ["".join(done.get(sentence, sentence) for sentence in sentences) for sentences in split]
+
+
+def load_rewriter(model: PathLike) -> Rewriter:
+    saved = load_model(model, KIND)
+    if not importlib.util.find_spec("torch"):  # importing it takes seconds, and seen words do without it
+        require("torch", "models")
+    return Rewriter(saved)
