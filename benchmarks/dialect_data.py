@@ -61,12 +61,11 @@ def german() -> pl.DataFrame:
 
 def arabic() -> tuple[pl.DataFrame, pl.DataFrame]:
     """FLORES's first 800 sentences in every variety to train on, and its last 212 to test on."""
+    files = {name: data_folder() / f"mt/flores200/{name}_Arab.devtest.gz" for name in ARABIC}
     frame = pl.DataFrame(
         {"text": line.strip(), "label": name, "sentence": number}
-        for name in ARABIC
-        for number, line in enumerate(
-            gzip.open(data_folder() / f"mt/flores200/{name}_Arab.devtest.gz", "rt", encoding="utf-8")
-        )  # noqa: SIM115
+        for name, file in files.items()
+        for number, line in enumerate(gzip.decompress(file.read_bytes()).decode().strip().split("\n"))
     )
     return frame.filter(pl.col("sentence") < 800), frame.filter(pl.col("sentence") >= 800)
 

@@ -146,3 +146,23 @@ def cluster():
     finally:
         ray.shutdown()
         started.shutdown()
+
+
+GERMAN = ROOT / "examples/german"
+
+
+@pytest.fixture(scope="session")
+def identifier(tmp_path_factory):
+    """Swiss against standard German, from the example sentences."""
+    import audit
+
+    return audit.identify_train(GERMAN / "labelled.tsv", tmp_path_factory.mktemp("identifier")).summary[
+        "model"
+    ]
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    from tests.tiny import tiny_bert
+
+    return tiny_bert(tmp_path_factory.mktemp("bert"))

@@ -36,11 +36,14 @@ def train(
     layers: Annotated[
         int | None, typer.Option(help="Of the encoder (default: 3 of minGRU, 1 of GRU).")
     ] = None,
+    hidden: Annotated[
+        int, typer.Option(help="The encoder's size in each direction. The decoder has twice that.")
+    ] = 128,
     drop_identical: Annotated[
         bool, typer.Option("--drop-identical", help="Drop pairs whose sides are the same.")
     ] = False,
     min_words: Annotated[int, typer.Option(help="Drop shorter sentences. The paper used 4.")] = 1,
-    epochs: Epochs = 25,
+    epochs: Epochs = 20,
     steps: Steps = None,
     batch_size: BatchSize = 64,
     learning_rate: LearningRate = 3e-3,

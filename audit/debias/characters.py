@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from audit.debias.words import ORDER, Words, spell, split_words
 from audit.hashtable import HashTable, Slots
-from audit.simd import U64, Bits, Bytes, Floats, Ints, kernel
+from audit.simd import U64, Bits, Bytes, Flags, Floats, Ints, kernel
 
 Table = NDArray[np.float32]
 
@@ -95,11 +95,11 @@ def _votes(likelihoods: Floats, standard: int | None) -> Table:
     return np.ascontiguousarray(np.log(shares).T, np.float32)
 
 
-def _sum_by(index: Ints, values: Floats, size: int) -> Floats:
+def _sum_by(index: Ints, values: Any, size: int) -> Floats:
     return np.column_stack([np.bincount(index, column, size) for column in values.T]).astype(np.float64)
 
 
-def _count_grams(spelled: Bits, bounds: Ints, used: Floats) -> tuple[Bits, Table]:
+def _count_grams(spelled: Bits, bounds: Ints, used: Flags) -> tuple[Bits, Table]:
     """Interpolated Witten-Bell estimates. `used` says which labels have each word: it counts once, however common."""
     keys, inverse = np.unique(spelled, return_inverse=True)
     slots, owners = inverse.reshape(spelled.shape), np.repeat(np.arange(len(used)), np.diff(bounds))

@@ -35,7 +35,7 @@ def normalize_evaluate(
     metrics = {"chrf_pp": chrf(), "bleu": bleu(bleu_tokenizer(standard))} | (
         {"bertscore": bert_score(bert_model)} if bertscore else {}
     )
-    runs = [
+    runs: list[tuple[str, list[Any]]] = [
         ("copy", [list]),
         ("most frequent", [next(iter(systems.values()))[0].most_frequent]),
         *((name, [rewriter.rewrite for rewriter in own]) for name, own in systems.items()),

@@ -47,9 +47,9 @@ def _word_examples(sentences: Sequence[Sentence]) -> list[Example]:
     ]
 
 
-def _split(examples: list[Example], developing: list[Example] | None) -> tuple[list[Example], list[Example]]:
+def _split(examples: list[Example], developing: list[Example]) -> tuple[list[Example], list[Example]]:
     seen = {source for source, _ in examples}
-    if held := [example for example in developing or () if example[0] not in seen]:
+    if held := [example for example in developing if example[0] not in seen]:
         return examples, held[:_CHECKED]
     chosen = set(
         sorted(seen, key=lambda source: zlib.crc32(source.encode()))[: min(len(seen) // _HELD_OUT, _CHECKED)]
@@ -101,9 +101,10 @@ def normalize_train(
     vocabulary: int = 1000,
     encoder: str = "mingru",
     layers: int | None = None,
+    hidden: int = 128,
     drop_identical: bool = False,
     min_words: int = 1,
-    epochs: float = 25,
+    epochs: float = 20,
     steps: int | None = None,
     batch_size: int = 64,
     learning_rate: float = 3e-3,
@@ -118,20 +119,15 @@ def normalize_train(
     )
     tokenization = find_name(tokenization, TOKENIZATIONS, "a tokenization")
     layers = {"mingru": 3, "gru": 1}[encoder] if layers is None else layers
-    if min(layers, vocabulary) < 1:
-        raise InputError("--layers and --vocabulary must be above 0.")
+    if min(layers, hidden, vocabulary) < 1:
+        raise InputError("--layers, --hidden and --vocabulary must be above 0.")
     used, counts = _selected(read_pairs(pairs, columns), drop_identical, min_words)
-    developing = None if dev is None else _selected(read_pairs(dev, columns), drop_identical, min_words)[0]
+    developing = [] if dev is None else _selected(read_pairs(dev, columns), drop_identical, min_words)[0]
     sentences = [_sentence(pair) for pair in used]
     if unit == "word":
-        examples, held = _split(
-            _word_examples(sentences), developing and _word_examples([_sentence(p) for p in developing])
-        )
+        examples, held = _split(_word_examples(sentences), _word_examples([_sentence(p) for p in developing]))
     else:
-        examples, held = _split(
-            [(p.dialect, p.standard) for p in used],
-            developing and [(p.dialect, p.standard) for p in developing],
-        )
+        examples, held = _split(*([(p.dialect, p.standard) for p in part] for part in (used, developing)))
     if not examples:
         raise InputError(
             f"No pair is left to train on: {', '.join(f'{n:,} {name}' for name, n in counts.items())}."
@@ -147,11 +143,17 @@ def normalize_train(
         if (ours := tokens.encode(one)) and (theirs := tokens.encode(other))
     ]
     schedule = Schedule.of(len(encoded), steps, epochs, batch_size, learning_rate, weight_decay=0.1)
-    settings = {"unit": unit, "tokenization": tokenization, "encoder": encoder, "layers": layers}
+    settings = {
+        "unit": unit,
+        "tokenization": tokenization,
+        "encoder": encoder,
+        "layers": layers,
+        "hidden": hidden,
+    }
 
     def train(seed: int, checkpoint: ModelFile) -> Parts:
         torch.manual_seed(seed)
-        network = Network(len(tokens), encoder, layers)
+        network = Network(len(tokens), encoder, layers, hidden)
 
         def error_rate() -> float:
             found = best_forms(network, tokens, (source for source, _ in held), 1)

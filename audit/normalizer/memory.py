@@ -14,7 +14,7 @@ from audit.simd import U64, Bits, Floats, Ints, extend_key, inline, kernel
 
 Sentence = Sequence[tuple[str, str]]  # each word with its standard form, or the best guess at it
 
-BITS, MOST_FORMS = 20, 8
+MOST_FORMS = 8
 _EPOCHS, _RATE = 6, 0.12
 
 # What a word offers as context: as written; its standard form's first and last word; their endings; a constant.
@@ -50,7 +50,7 @@ def _bucket(context: Bits, start: int, end: int, place: int, candidate: Any, fea
     for column in (1, 3):
         at = place + _FEATURES[feature, column]
         key = extend_key(key, context[at, _FEATURES[feature, column + 1]] if start <= at < end else U64(1))
-    return key >> U64(64 - BITS)
+    return key >> U64(32)
 
 
 @kernel
@@ -93,7 +93,7 @@ class Memory:
             for word, form in sentence:
                 counts[word][form] += 1
         forms = {word: dict(found.most_common(MOST_FORMS)) for word, found in counts.items()}
-        memory = Memory(forms, np.zeros(1 << BITS, np.float32))
+        memory = Memory(forms, np.zeros(min(16 * sum(map(len, sentences)) + 1, 1 << 24), np.float32))
         doubtful, *problem = memory._problem(
             [[(word, memory.commonest(word)) for word, _ in one] for one in sentences]
         )
@@ -129,7 +129,8 @@ class Memory:
         )
         return (
             doubtful,
-            _buckets(context, np.array(places, np.int64).reshape(-1, 3), candidates, bounds),
+            _buckets(context, np.array(places, np.int64).reshape(-1, 3), candidates, bounds)
+            % len(self.weights),
             priors,
             bounds,
         )

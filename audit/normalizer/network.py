@@ -10,8 +10,6 @@ from torch import Tensor, nn
 from audit.normalizer.tokens import END, PAD
 from audit.training.pretrained import padded
 
-HIDDEN = 128
-WIDTH = 2 * HIDDEN
 DROPOUT, SMOOTHING = 0.15, 0.05
 _MARGIN = 6.0  # a hypothesis this far behind a finished one is given up
 
@@ -63,10 +61,10 @@ class MinGRU(nn.Module):
 
 
 class MinGRUEncoder(nn.Module):
-    def __init__(self, layers: int) -> None:
+    def __init__(self, width: int, layers: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(MinGRU(WIDTH, HIDDEN) for _ in range(layers))
-        self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(layers))
+        self.layers = nn.ModuleList(MinGRU(width, width // 2) for _ in range(layers))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
 
     def forward(self, states: Tensor, present: Tensor) -> Tensor:
         for layer, norm in zip(self.layers, self.norms, strict=True):
@@ -75,16 +73,16 @@ class MinGRUEncoder(nn.Module):
 
 
 class GRUEncoder(nn.Module):
-    def __init__(self, layers: int) -> None:
+    def __init__(self, width: int, layers: int) -> None:
         super().__init__()
-        self.gru = nn.GRU(WIDTH, HIDDEN, layers, bidirectional=True)
+        self.gru = nn.GRU(width, width // 2, layers, bidirectional=True)
 
     def forward(self, states: Tensor, present: Tensor) -> Tensor:
         packed = nn.utils.rnn.pack_padded_sequence(states, present.sum(0).cpu(), enforce_sorted=False)
         return states + nn.utils.rnn.pad_packed_sequence(self.gru(packed)[0])[0]
 
 
-ENCODERS = {"mingru": MinGRUEncoder, "gru": GRUEncoder}
+_ENCODERS: dict[str, Any] = {"mingru": MinGRUEncoder, "gru": GRUEncoder}
 
 
 class _Source(NamedTuple):
@@ -95,14 +93,15 @@ class _Source(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, vocabulary: int, encoder: str, layers: int) -> None:
+    def __init__(self, vocabulary: int, encoder: str, layers: int, hidden: int) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(vocabulary, WIDTH)
-        self.encoder, self.norm = ENCODERS[encoder](layers), nn.LayerNorm(WIDTH)
-        self.key = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.cell = nn.GRUCell(2 * WIDTH, WIDTH)
-        self.combine = nn.Linear(2 * WIDTH, WIDTH)
-        self.output = nn.Linear(WIDTH, vocabulary + 1)  # the last unit is the gate
+        width = self.width = 2 * hidden
+        self.embedding = nn.Embedding(vocabulary, width)
+        self.encoder, self.norm = _ENCODERS[encoder](width, layers), nn.LayerNorm(width)
+        self.key = nn.Linear(width, width, bias=False)
+        self.cell = nn.GRUCell(2 * width, width)
+        self.combine = nn.Linear(2 * width, width)
+        self.output = nn.Linear(width, vocabulary + 1)  # the last unit is the gate
         self.dropout = nn.Dropout(DROPOUT)
 
     def encode(self, ids: Tensor) -> _Source:
@@ -113,7 +112,7 @@ class Network(nn.Module):
             .contiguous()
         )
         return _Source(
-            ids, states.float(), self.key(states).float() / math.sqrt(WIDTH), ~present[:, None] * -1e4
+            ids, states.float(), self.key(states).float() / math.sqrt(self.width), ~present[:, None] * -1e4
         )
 
     def _step(
@@ -145,7 +144,7 @@ class Network(nn.Module):
             self.encode(padded([[*ids, END] for ids in sources])),
             padded([[END, *ids, END] for ids in targets]),
         )
-        state = fed = source.states.new_zeros(len(sources), 1, WIDTH)
+        state = fed = source.states.new_zeros(len(sources), 1, self.width)
         steps = []
         for embedded in self.dropout(self.embedding(wanted[:, :-1])).split(1, 1):
             state, fed, attention = self._step(source, embedded, state, fed)
@@ -162,7 +161,7 @@ class Network(nn.Module):
             source = self.encode(padded([[*ids, END] for ids in sources]))
             rows = torch.arange(len(sources), device=source.ids.device)
             limits = 3 * (source.ids != PAD).sum(1) + 16
-            state = fed = source.states.new_zeros(len(rows), 1, WIDTH)
+            state = fed = source.states.new_zeros(len(rows), 1, self.width)
             scores, written = (
                 source.states.new_zeros(len(rows), 1),
                 source.ids.new_full((len(rows), 1, 1), END),

@@ -4,7 +4,7 @@ import importlib.util
 import json
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -92,7 +92,7 @@ class Rewriter:
     def network(self) -> Any:
         from audit.normalizer.network import Network
 
-        empty = Network(len(self.tokens), self._about["encoder"], self._about["layers"])
+        empty = Network(len(self.tokens), *(self._about[name] for name in ("encoder", "layers", "hidden")))
         return set_weights(empty, under("network", self.saved.arrays))
 
     @cached_property
@@ -144,34 +144,27 @@ class Rewriter:
             for sentence, found, own in zip(sentences, matches, chosen, strict=True)
         ]
 
-    def _stretches(self, sentence: str) -> Iterator[tuple[int, int]]:
+    def _stretches(self, sentence: str) -> list[tuple[int, int]]:
         """Runs of space-separated tokens in known characters, no longer than the training sentences."""
-        start = end = 0
+        spans: list[tuple[int, int]] = []
         for token in regex.finditer(r"\S+", sentence):
-            readable = self._is_readable(unicodedata.normalize("NFC", token[0]))
-            if (
-                not readable
-                or sentence[end : token.start()] != " "
-                or token.end() - start > self._about["longest"]
-            ):
-                yield from [(start, end)] * (start < end)
-                start = token.start() if readable else token.end() + 1
-            end = token.end()
-        yield from [(start, end)] * (start < end)
+            if self._is_readable(unicodedata.normalize("NFC", token[0])):
+                joins = (
+                    spans
+                    and sentence[spans[-1][1] : token.start()] == " "
+                    and token.end() - spans[-1][0] <= self._about["longest"]
+                )
+                spans.append((spans.pop()[0] if joins else token.start(), token.end()))
+        return spans
 
     def _by_sentence(self, sentences: Sequence[str]) -> list[str]:
         spans = [
-            [
-                (start, end, unicodedata.normalize("NFC", sentence[start:end]))
-                for start, end in self._stretches(sentence)
-            ]
-            for sentence in sentences
+            {span: unicodedata.normalize("NFC", one[slice(*span)]) for span in self._stretches(one)}
+            for one in sentences
         ]
-        forms = self._decode({text for found in spans for *_, text in found})
+        forms = self._decode({text for found in spans for text in found.values()})
         return [
-            _replaced(
-                sentence, [(start, end, forms[text]) for start, end, text in found if forms[text] != text]
-            )
+            _replaced(sentence, [(*span, forms[text]) for span, text in found.items() if forms[text] != text])
             for sentence, found in zip(sentences, spans, strict=True)
         ]
 
