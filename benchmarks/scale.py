@@ -29,7 +29,7 @@ def steady_rate(source, megabytes: float, **options) -> float:
 
     marks = []
     assert audit.scan(
-        source, progress=lambda *mark: marks.append((time.perf_counter(), *mark)), **options
+        source, progress=lambda *mark: marks.append((time.perf_counter(), *mark[:2])), **options
     ).complete
     (start, before, total), end = next(mark for mark in marks if mark[1] > mark[2] / 8), marks[-1][0]
     return megabytes * (1 - before / total) / (end - start)

@@ -11,7 +11,7 @@ import pytest
 import uv
 
 import audit
-from tests.conftest import ROOT
+from tests.conftest import GERMAN, ROOT, run_command
 
 SAVED = ROOT / "tests/saved"
 
@@ -49,6 +49,52 @@ def test_a_version_1_run_folder_opens_whole(tmp_path):
 def test_a_version_1_reference_opens_whole():
     (term,) = audit.score(text="said tuesday", reference=SAVED / "reference-1.bin").summary["ngrams"]
     assert term["log_ratio"] == pytest.approx(1)
+
+
+SENTENCES = ["Das isch nöd eifach.", "Das ist nicht einfach."]
+
+
+def test_a_version_1_identifier_opens_whole():
+    found = audit.identify_predict(SAVED / "identifier-1.bin", SENTENCES).scores
+    assert found["label"].to_list() == ["gsw", "de"]
+    assert found["confidence"].to_list() == pytest.approx([0.913859, 0.917718], abs=1e-5)
+
+
+@pytest.mark.models
+def test_version_1_neural_models_open_whole():
+    found = audit.identify_predict(SAVED / "encoder-1.bin", SENTENCES).scores
+    assert found["label"].to_list() == ["gsw", "de"]
+    assert audit.nlu_evaluate(GERMAN / "utterances.jsonl", models=SAVED / "nlu-1.bin").table["semer"][0] == 0
+    found = audit.normalize_apply(SAVED / "normalizer-1.bin", text="Mir händ kei Ziit im Gaarte.")
+    assert found.summary["text"] == "Wir haben keine Zeit im Garten."
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("scan-1/audit-run.json", "status {folder}"),
+        ("reference-1.bin", "score --text hello --reference {file}"),
+        ("identifier-1.bin", "scan {corpus} --cohorts {file}"),
+        ("nlu-1.bin", "nlu evaluate {german}/utterances.jsonl --model {file}"),
+        ("normalizer-1.bin", "normalize apply {file} --text hoi"),
+    ],
+)
+def test_a_newer_format_is_refused(name, command, cli, tmp_path):
+    file = tmp_path / name.rpartition("/")[2]
+    file.write_bytes((SAVED / name).read_bytes().replace(b'"format_version": 1', b'"format_version": 9'))
+    done = cli(
+        *command.format(file=file, folder=tmp_path, corpus=ROOT / "examples/corpus", german=GERMAN).split()
+    )
+    assert (done.code, "format version 9, and this release reads up to 1. Upgrade" in done.err) == (2, True)
+
+
+def test_the_shell_completes_commands():
+    words = {
+        "_DIALECT_AUDIT_COMPLETE": "complete_bash",
+        "COMP_WORDS": "dialect-audit normalize p",
+        "COMP_CWORD": "2",
+    }
+    assert run_command(env=words).out.split() == ["pivot"]
 
 
 def test_version(cli):

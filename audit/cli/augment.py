@@ -18,7 +18,10 @@ def augment(
         str | None, typer.Option(metavar="NAME", help="A masked language model (default: DistilmBERT).")
     ] = None,
     rounds: Annotated[int, typer.Option(help="Times that each dialect word may be masked.")] = 2,
-    respell: Annotated[int, typer.Option(help="Copies of each standard utterance in dialect spelling.")] = 3,
+    recombine: Annotated[
+        int, typer.Option(help="Copies of each dialect utterance with other slot values.")
+    ] = 6,
+    respell: Annotated[int, typer.Option(help="Copies of each standard utterance in dialect spelling.")] = 4,
     name_slots: NameSlots = None,
     epochs: Epochs = 10,
     steps: Steps = None,
@@ -29,4 +32,4 @@ def augment(
     """Generate annotated utterances for the dialect cohort."""
     from audit.reporting import debias_sections
 
-    return Outcome.of(audit.augment, locals(), debias_sections.augment_blocks, "steps")
+    return Outcome.of(audit.augment, locals(), debias_sections.augment_blocks)

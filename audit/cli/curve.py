@@ -32,4 +32,4 @@ def curve(
     """Fine-tune on growing amounts of dialect data, and follow the gap."""
     from audit.reporting import gap_sections
 
-    return Outcome.of(audit.curve, locals(), gap_sections.curve_blocks, "models")
+    return Outcome.of(audit.curve, locals(), gap_sections.curve_blocks)

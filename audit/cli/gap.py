@@ -70,4 +70,4 @@ def gap(
         "hypotheses": _files(hypotheses),
         "inputs": _files(inputs),
     }
-    return Outcome.of(audit.gap, given, gap_sections.gap_blocks, "segments")
+    return Outcome.of(audit.gap, given, gap_sections.gap_blocks)

@@ -48,7 +48,7 @@ def generate(
     """Test which English a model writes. With -o alone, score saved answers again."""
     from audit.reporting import generation_sections, terminal
 
-    with terminal.progress_bar("answers") as progress:
+    with terminal.progress_bar() as progress:
         summary = audit.generate(
             output,
             models=models or (),

@@ -39,7 +39,7 @@ def train(
     """Fine-tune an encoder to give the intent and slots of an utterance."""
     from audit.reporting import model_sections
 
-    return Outcome.of(audit.nlu_train, locals(), model_sections.training_blocks, "steps")
+    return Outcome.of(audit.nlu_train, locals(), model_sections.training_blocks)
 
 
 def evaluate(

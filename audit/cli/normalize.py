@@ -53,7 +53,7 @@ def train(
     """Train a normalizer on dialect sentences and their standard forms."""
     from audit.reporting import normalizer_sections
 
-    return Outcome.of(audit.normalize_train, locals(), normalizer_sections.training_blocks, "steps")
+    return Outcome.of(audit.normalize_train, locals(), normalizer_sections.training_blocks)
 
 
 def apply(
@@ -118,4 +118,4 @@ def pivot(
     """Compare translating dialect directly with translating its normalized form."""
     from audit.reporting import normalizer_sections
 
-    return Outcome.of(audit.normalize_pivot, locals(), normalizer_sections.pivot_blocks, "sentences")
+    return Outcome.of(audit.normalize_pivot, locals(), normalizer_sections.pivot_blocks)

@@ -51,10 +51,10 @@ class Outcome:
     exit_code: int | None = None  # by default 3 if the summary says that it is incomplete
 
     @staticmethod
-    def of(function: Any, given: Mapping[str, Any], view: Any, unit: str | None = None) -> "Outcome":
+    def of(function: Any, given: Mapping[str, Any], view: Any) -> "Outcome":
         """Call a public function with a command's `locals()`, and show its summary through `view`.
 
-        An option that was left out takes the function's default. `unit` names what its progress counts.
+        An option that was left out takes the function's default.
         """
         from audit.reporting import terminal
 
@@ -64,8 +64,8 @@ class Outcome:
         for name in arguments.keys() & _SHARED.keys():
             arguments |= arguments.pop(name)
         with contextlib.ExitStack() as stack:
-            if unit:
-                arguments["progress"] = stack.enter_context(terminal.progress_bar(unit))
+            if "progress" in inspect.signature(function).parameters:
+                arguments["progress"] = stack.enter_context(terminal.progress_bar())
             summary = function(**arguments).summary
         return Outcome(summary, lambda: terminal.show(view(summary)), summary.get("exit_code"))
 

@@ -3,156 +3,33 @@
 import contextlib
 import math
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
-import polars as pl
 
-from audit.corpus.batch import URL, Batch
-from audit.corpus.domains import field_for, key_values
-from audit.corpus.sources import Corpus
 from audit.corpus.store import Store
-from audit.corpus.units import Unit
 from audit.curate import cutoffs
 from audit.curate.copying import Curated, output_store, write_selection
 from audit.curate.cutoffs import BUCKETS
-from audit.curate.labellers import CurateOptions, LabelOptions, Labels, choose_labels, code_of
+from audit.curate.labellers import (
+    CurateOptions,
+    LabelOptions,
+    SavedLabeller,
+    UrlLabeller,
+    choose_labels,
+    code_of,
+)
+from audit.curate.weighing import UNCLEAR, Draw, WeighMeasure, Weights, weigh
 from audit.engine.cluster import connected
 from audit.engine.folder import RunWriter, open_run
-from audit.engine.labels import Labelled, Labeller
-from audit.engine.ledger import Ledger
-from audit.engine.options import CorpusOptions, PathLike, fields_for, open_corpus
-from audit.engine.plan import digest, make_plan
-from audit.engine.process import Counts, Measure
-from audit.engine.run import execute
+from audit.engine.options import PathLike, fields_for, open_corpus
+from audit.engine.side_files import score_names
 from audit.errors import InputError
-from audit.simd import Ints
-from audit.tokenizer.counting import TokenCounter
-from audit.tokenizer.loading import Tokenizer, load_tokenizer
+from audit.tokenizer.loading import load_tokenizer
 
-OTHERS, TARGET, UNCLEAR = range(3)
-MAX_STRATA, MAX_REPEATS = 1000, 100
+MAX_REPEATS = 100
 FIRST_PASS = "first-pass"
-
-Weights = Mapping[str | None, Ints]  # for each stratum: side by bucket
-
-
-@dataclass(frozen=True)
-class _Draw:
-    """Gives each record its stratum, side and bucket, and keeps it by that cell's cut-off."""
-
-    target: int
-    unclear: int
-    within: str | None
-    seed: int
-    signature: str = ""
-    cuts: Mapping[str | None, Sequence[int]] = field(default_factory=dict)
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        cuts = digest(sorted(self.cuts.items(), key=str))
-        return {
-            "target": self.target,
-            "within": self.within,
-            "seed": self.seed,
-            "signature": self.signature,
-            "cuts": cuts,
-        }
-
-    @property
-    def extra(self) -> tuple[str, ...]:
-        return (URL, field_for(self.within)) if self.within else (URL,)
-
-    def cells(self, batch: Batch, labelled: Labelled) -> pl.DataFrame:
-        assert batch.unit
-        sides = np.where(labelled.codes == self.unclear, UNCLEAR, labelled.codes == self.target)
-        bucket = cutoffs.buckets(self.seed, batch.unit.file.relative, batch.first_row, len(batch))
-        strata = key_values(batch, self.within) if self.within else pl.lit(None, pl.String)
-        return pl.DataFrame({"side": sides, "bucket": bucket}).select(strata.alias("value"), "side", "bucket")
-
-    def copies(self, batch: Batch, labelled: Labelled) -> Ints:
-        copies = np.zeros(len(batch), np.int64)
-        for (stratum,), rows in self.cells(batch, labelled).with_row_index().group_by("value"):
-            cut = np.array(self.cuts.get(stratum, (0, 0, 0)))[rows["side"].to_numpy()]
-            copies[rows["index"].to_numpy()] = cutoffs.copies(rows["bucket"].to_numpy(), cut)
-        return copies
-
-
-@dataclass(frozen=True)
-class _WeighMeasure(Measure):
-    labeller: Labeller
-    draw: _Draw
-    by: str
-    tokenizer: Tokenizer | None
-
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        return {
-            "labeller": self.labeller.signature,
-            "by": [self.by, self.tokenizer and self.tokenizer.digest],
-            **self.draw.settings,
-        }
-
-    def identity(self, unit: Unit) -> Any:
-        return unit.first_row, unit.file.relative
-
-    @cached_property
-    def _counter(self) -> TokenCounter:
-        return TokenCounter({"tokens": self.tokenizer} if self.tokenizer else {})
-
-    def prepare(self) -> None:
-        self.labeller.prepare()
-        _ = self._counter
-
-    def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
-        held: list[pl.DataFrame] = []
-        for batch in batches:
-            labelled = self.labeller.label(batch)
-            amounts = {
-                "documents": batch.is_document.astype(np.int64),
-                "words": labelled.words,
-                **self._counter.count(batch),
-            }
-            cells = (
-                self.draw.cells(batch, labelled)
-                .with_columns(weight=amounts[self.by])
-                .filter(~batch.is_rejected)
-            )
-            held = [pl.concat([*held, cells]).group_by("value", "side", "bucket").sum()]
-            _limit_strata(held[0]["value"].n_unique(), self.draw.within)
-        return Counts(tables={"cells": held[0]} if held else {})
-
-
-def _limit_strata(count: int, within: str | None) -> None:
-    if count > MAX_STRATA:
-        raise InputError(f'--within "{within}" has over {MAX_STRATA:,} values, which is the limit.')
-
-
-def _weigh(
-    corpus: Corpus, labels: Labels, measure: _WeighMeasure, store: Store | None, options: CorpusOptions
-) -> tuple[Weights, Ledger]:
-    weights: dict[str | None, Ints] = defaultdict(lambda: np.zeros((3, BUCKETS), np.int64))
-
-    def collect(_: int, counts: Counts) -> None:
-        for (stratum,), cells in counts.tables["cells"].group_by("value") if counts.tables else ():
-            weights[stratum][cells["side"].to_numpy(), cells["bucket"].to_numpy()] += cells[
-                "weight"
-            ].to_numpy()
-        _limit_strata(len(weights), measure.draw.within)
-
-    with open_run(store, "rebalance weights") as folder:
-        ledger, _ = execute(
-            make_plan("weights", corpus, measure, units=labels.units), measure, collect, options, folder
-        )
-    if measure.draw.within and list(weights) == [None]:
-        raise InputError(
-            f'No document has a field "{measure.draw.within}". Records have: {", ".join(ledger.field_names)}.'
-        )
-    return dict(sorted(weights.items(), key=lambda item: str(item[0]))), ledger
 
 
 def _plan(
@@ -258,12 +135,12 @@ def rebalance(
     with connected(options.get("ray")), _undone_if_refused(store) as folder:
         labels = choose_labels(corpus, options)
         names = labels.labeller.labels
-        draw = _Draw(code_of(label, names[:-1]), len(names) - 1, within, seed)
+        draw = Draw(code_of(label, names[:-1]), len(names) - 1, within, seed)
         fields = fields_for(options, [*labels.extra, *draw.extra[1:]])
-        measure = _WeighMeasure(
-            fields, labels.labeller, draw, by, load_tokenizer(tokenizer) if tokenizer else None
-        )
-        weights, ledger = _weigh(corpus, labels, measure, store and store.child(FIRST_PASS), options)
+        first, counter = store and store.child(FIRST_PASS), load_tokenizer(tokenizer) if tokenizer else None
+        kept = None if isinstance(labels.labeller, SavedLabeller | UrlLabeller) else first
+        measure = WeighMeasure(fields, labels.labeller, draw, by, counter, kept, score_names(labels.units))
+        weights, ledger, labels = weigh(corpus, labels, measure, first, options)
         if ledger.summary["failed_units"]:  # cut-offs from part of a corpus would miss the target
             return Curated({**ledger.summary, "plan": None})
         strata = _plan(weights, names[draw.target], bre_share, budget or math.inf, rate, max_repeats)
@@ -278,7 +155,7 @@ def rebalance(
             "max_repeats": max_repeats,
         }
         signature = "|".join(f"{name}:{value}" for name, value in chosen.items() if value is not None)
-        selector = _Draw(
+        selector = Draw(
             draw.target, draw.unclear, within, seed, signature, {row["value"]: row["cuts"] for row in strata}
         )
         return write_selection(corpus, labels, selector, folder, options, keep_list=keep_list, about=plan)

@@ -9,6 +9,7 @@ import numpy as np
 from audit.corpus.store import Store
 from audit.debias.cohorts import DIALECT, STANDARD, cohorts_of
 from audit.debias.infilling import Generator
+from audit.debias.recombining import recombined
 from audit.debias.respelling import Respeller
 from audit.debias.utterances import Utterance, as_conll, as_jsonl, read_utterances
 from audit.engine.findings import Findings
@@ -47,7 +48,8 @@ def augment(
     cohorts: PathLike | None = None,
     model: str = MODEL,
     rounds: int = 2,
-    respell: int = 3,
+    recombine: int = 6,
+    respell: int = 4,
     name_slots: str | Sequence[str] = (),
     epochs: float = 10,
     steps: int | None = None,
@@ -61,9 +63,9 @@ def augment(
     The dialect cohort is what is not `standard`, by the identifier `cohorts` or by each utterance's own variety.
     Without `standard`, every utterance is dialect.
     """
-    if min(rounds, respell, seed) < 0 or not 0 < rounds + respell <= 1000:
+    if min(rounds, recombine, respell, seed) < 0 or not 0 < rounds + recombine + respell <= 1000:
         raise InputError(
-            "--rounds, --respell and --seed start at 0, and the first two add up to between 1 and 1,000."
+            "--rounds, --recombine, --respell and --seed start at 0. The first three add up to 1 to 1,000."
         )
     if cohorts is not None and standard is None:
         raise InputError("--cohorts needs --standard, to say which of its labels is the standard.")
@@ -81,7 +83,7 @@ def augment(
             f"All {len(training):,} utterances are {standard}, so there is no dialect to learn from."
         )
     schedule = Schedule.of(len(dialect), steps, epochs, batch_size, learning_rate)
-    signature = f"version:{__version__}|model:{model}|steps:{schedule.steps}|rounds:{rounds}|respell:{respell}|seed:{seed}"
+    signature = f"version:{__version__}|model:{model}|steps:{schedule.steps}|rounds:{rounds}|recombine:{recombine}|respell:{respell}|seed:{seed}"
     key = digest([as_jsonl(training), found, vars(schedule), signature, as_list(name_slots)])
     checkpoint = checkpoint_in(store := Store.at(output), key)
     names = [f"{name}.{suffix}" for name in ("generated", "upsampled") for suffix in _WRITERS]
@@ -93,9 +95,11 @@ def augment(
             and set(names) <= set(store.top_names())
         ):
             return Findings(earlier)
+        respeller = Respeller(dialect, plain, as_list(name_slots))
         made = {
             "masked": list[Utterance](),
-            "respelled": Respeller(dialect, plain, as_list(name_slots)).variants(plain, respell, seed),
+            "recombined": recombined(dialect, training, recombine, seed),
+            "respelled": respeller.variants(recombined(plain, training, respell, seed), seed),
         }
         if rounds:
             generator = Generator(model, dialect, seed)

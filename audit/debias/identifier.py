@@ -80,7 +80,8 @@ class Identifier(Labeller):
         codes, confidence, words = map(np.concatenate, zip(*parts, strict=True))
         return Labelled(codes, words, {"confidence": confidence})
 
-    def classify(self, texts: Sequence[str]) -> tuple[list[str], Floats]:
-        """The label of each text, and its confidence."""
-        codes, confidence, _ = self._judge(*buffers(pa.array(texts, pa.large_string())))
-        return np.array(self.labels)[codes].tolist(), confidence
+    def classify(self, texts: Sequence[str]) -> list[str]:
+        labels = self.labels
+        return [
+            labels[code] for code in self._judge(*buffers(pa.array(texts, pa.large_string())))[0].tolist()
+        ]

@@ -19,7 +19,7 @@ from audit.debias.utterances import is_conll, read_utterances
 from audit.debias.words import Words, split_words
 from audit.engine.findings import Findings
 from audit.engine.labels import UNCLEAR
-from audit.engine.options import CorpusOptions, PathLike, as_list, fields_for, open_corpus
+from audit.engine.options import CorpusOptions, PathLike, Progress, as_list, fields_for, open_corpus
 from audit.engine.plan import digest, make_plan
 from audit.engine.process import Counts, Measure
 from audit.engine.run import execute
@@ -176,7 +176,7 @@ def trainer(
     standard: str | None,
     encoder: str | None = None,
     schedule: Schedule | None = None,
-    progress: Any = None,
+    progress: Progress | None = None,
 ) -> Callable[[int, ModelFile | None], Parts]:
     """For a frame of text and label. The result trains with a seed and a checkpoint."""
     labels = texts["label"].unique().sort().to_list()

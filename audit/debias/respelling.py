@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 from audit.debias.utterances import Utterance, holds_name
 
 LIKENESS = 0.55  # that a dialect word must have to the standard word that it is taken for
-CHANCE = 0.6  # that a word is respelled
+CHANCE = 0.5  # that a word is respelled
 
 
 def _words(utterances: Sequence[Utterance], names: Sequence[str]) -> dict[tuple[str, str], Counter[str]]:
@@ -68,9 +68,9 @@ class Respeller:
         options = self.forms[word] if word in self.forms and rng.random() < 0.6 else edited
         return options[rng.integers(len(options))] or word if options else word
 
-    def variants(self, utterances: Sequence[Utterance], copies: int, seed: int) -> list[Utterance]:
+    def variants(self, utterances: Sequence[Utterance], seed: int) -> list[Utterance]:
         rng, found = np.random.default_rng(seed), []
-        for one in list(utterances) * copies:
+        for one in utterances:
             tokens = list(one.tokens)
             for at, word in enumerate(tokens):
                 if word.isalpha() and not holds_name(one.tags[at], self.names) and rng.random() < CHANCE:
@@ -78,6 +78,5 @@ class Respeller:
                     tokens[at] = (
                         word if new == word.lower() else new.capitalize() if word[0].isupper() else new
                     )
-            if tuple(tokens) != one.tokens:
-                found.append(dataclasses.replace(one, tokens=tuple(tokens)))
+            found.append(dataclasses.replace(one, tokens=tuple(tokens)))
         return found

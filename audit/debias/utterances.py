@@ -43,15 +43,19 @@ class Utterance:
         return " ".join(self.tokens)
 
     @property
-    def slots(self) -> list[tuple[str, str]]:
-        """Each slot's name and value. An I- tag that continues nothing starts a slot."""
-        found: list[tuple[str, str]] = []
-        for token, tag, before in zip(self.tokens, self.tags, (OUTSIDE, *self.tags), strict=False):
-            if tag[0] == "I" and tag[2:] == before[2:]:
-                found[-1] = tag[2:], f"{found[-1][1]} {token}"
-            elif tag != OUTSIDE:
-                found.append((tag[2:], token))
+    def segments(self) -> list[tuple[str, list[str]]]:
+        """Each slot's name and tokens, and each other token under "". An I- tag that continues nothing starts a slot."""
+        found: list[tuple[str, list[str]]] = []
+        for token, tag in zip(self.tokens, self.tags, strict=True):
+            if tag[0] == "I" and found and found[-1][0] == tag[2:]:
+                found[-1][1].append(token)
+            else:
+                found.append((tag[2:], [token]))
         return found
+
+    @property
+    def slots(self) -> list[tuple[str, str]]:
+        return [(name, " ".join(tokens)) for name, tokens in self.segments if name]
 
     def carrier(self, names: Sequence[str] = ()) -> str:
         """The text without the slots that hold names, which say nothing of the speaker's variety."""

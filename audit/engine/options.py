@@ -9,7 +9,7 @@ from audit.corpus.batch import Fields
 from audit.corpus.sources import Corpus, SourceOptions, resolve
 from audit.errors import InputError
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int, str], None]  # called with the amount done, the amount in all, and their unit
 PathLike = str | os.PathLike[str]
 
 
@@ -26,7 +26,7 @@ class CorpusOptions(TypedDict, total=False):
     ray: str | None
     split_bytes: int | None
     max_rejected: int
-    progress: Progress | None  # called with the bytes done and the bytes in all
+    progress: Progress | None
 
 
 _LEAST = {"retries": 0, "workers": 1, "split_bytes": 1, "max_rejected": 0}

@@ -41,8 +41,8 @@ def execute(
     units = {index: plan.units[index] for index in pending}
     total = sum(plan.units[index].size for index in plan.own)
     done = total - sum(unit.size for unit in units.values())
-    progress = options.get("progress") or (lambda done, total: None)
-    progress(done, total)
+    progress = options.get("progress") or (lambda *_: None)
+    progress(done, total, "bytes")
     try:
         with contextlib.closing(_schedule(measure, units, options, folder if outputs else None)) as updates:
             for update in updates:
@@ -58,7 +58,7 @@ def execute(
                 _refuse_unusable(books, min(len(units), GIVE_UP_AFTER))
                 if folder:
                     folder.flush_if_due()
-                progress(done + update.partial_bytes, total)
+                progress(done + update.partial_bytes, total, "bytes")
     except BaseException:
         with contextlib.suppress(OutputError):  # the first error is the one to report
             if folder:

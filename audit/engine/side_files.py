@@ -1,6 +1,6 @@
 """Labels for every record, in Parquet files beside a corpus that never changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from audit.corpus.units import Unit
 from audit.corpus.writers import Shard
 from audit.engine.cluster import connected
 from audit.engine.folder import open_run
-from audit.engine.labels import Labeller, as_frame, label_shares, label_totals
+from audit.engine.labels import Labelled, Labeller, as_frame, label_shares, label_totals
 from audit.engine.options import CorpusOptions, PathLike, fields_for
 from audit.engine.plan import make_plan, source_key
 from audit.engine.process import Counts, Measure
@@ -47,6 +47,16 @@ class Labelling:
         return pl.concat(frames) if frames else pl.DataFrame()
 
 
+def score_names(units: Sequence[Unit]) -> dict[tuple[str, int], str]:
+    """Each unit's file, by its URI and start. Name order is input order."""
+    return {(unit.file.uri, unit.start): f"{FOLDER}/{index:08}.parquet" for index, unit in enumerate(units)}
+
+
+def score_rows(batch: Batch, labelled: Labelled, labels: Sequence[str]) -> pl.DataFrame:
+    assert batch.unit
+    return places(batch.unit, batch).hstack(as_frame(labelled, labels)).filter(~batch.is_rejected)
+
+
 @dataclass(frozen=True)
 class _LabelMeasure(Measure):
     labeller: Labeller
@@ -65,7 +75,7 @@ class _LabelMeasure(Measure):
 
     def measure(self, unit: Unit, batches: Iterator[Batch]) -> Counts:
         counts = Counts()
-        frames = self._frames(unit, batches, counts)
+        frames = self._frames(batches, counts)
         if self.store is None:
             counts.tables = {"scores": pl.concat(held)} if (held := list(frames)) else {}
             return counts
@@ -74,11 +84,11 @@ class _LabelMeasure(Measure):
                 shard.extend(frame.to_arrow())
         return counts
 
-    def _frames(self, unit: Unit, batches: Iterator[Batch], counts: Counts) -> Iterator[pl.DataFrame]:
+    def _frames(self, batches: Iterator[Batch], counts: Counts) -> Iterator[pl.DataFrame]:
         for batch in batches:
             labelled, labels = self.labeller.label(batch), self.labeller.labels
             counts.add(label_totals(labelled, labels, batch, "label"))
-            yield places(unit, batch).hstack(as_frame(labelled, labels)).filter(~batch.is_rejected)
+            yield score_rows(batch, labelled, labels)
 
 
 def label_corpus(
@@ -95,9 +105,7 @@ def label_corpus(
 
     with open_run(store, command) as folder, connected(options.get("ray")):
         units = numbered(corpus, options)
-        names = {
-            (unit.file.uri, unit.start): f"{FOLDER}/{index:08}.parquet" for index, unit in enumerate(units)
-        }
+        names = score_names(units)
         measure = _LabelMeasure(fields_for(options), labeller, store, names)
         plan = make_plan(command, corpus, measure, units=units)
         ledger, books = execute(plan, measure, collect, options, folder, [FOLDER] if store else [])

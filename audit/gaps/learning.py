@@ -123,7 +123,7 @@ def curve(
         folder.store.remove(SUMMARY)
         for done, (mix, size, number, seed) in enumerate(points):
             if progress:
-                progress(done, len(points))
+                progress(done, len(points), "models")
             subset = chosen.get((mix, size, number), unseen.clear())
             examples = system.inputs(subset), subset["reference"].to_list()
             if (

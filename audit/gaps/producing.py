@@ -73,7 +73,7 @@ def run_model(
             )
         )
         if progress:
-            progress(len(keys) - len(waiting) + at + len(batch), len(keys))
+            progress(len(keys) - len(waiting) + at + len(batch), len(keys), "segments")
     return [journal.records[keys[item]]["text"] for item in inputs]
 
 

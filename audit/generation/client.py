@@ -4,13 +4,14 @@ import collections
 import os
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from audit.corpus.download import Transient, raise_if_transient, retrying
 from audit.corpus.listing import public
 from audit.engine.journal import Journal
+from audit.engine.options import Progress
 from audit.engine.plan import digest
 from audit.errors import InputError, ReadError
 
@@ -123,7 +124,7 @@ def ask_all(
     server: Server,
     bodies: list[dict[str, Any]],
     journal: Journal,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
 ) -> dict[str, str]:
     """Ask for each answer that the journal lacks. Returns why, for each key that is still missing."""
     wanted = {key_of(body): body for body in bodies}
@@ -166,7 +167,7 @@ def ask_all(
             while thread.is_alive():
                 thread.join(0.2)
                 if progress:
-                    progress(len(journal.records) - before, len(wanted))
+                    progress(len(journal.records) - before, len(wanted), "answers")
     finally:
         stop.set()
     client.api.close()

@@ -17,7 +17,7 @@ from audit.engine.plan import digest
 from audit.errors import InputError, require
 from audit.normalizer.memory import Memory, Sentence
 from audit.normalizer.pairs import COLUMNS, LONGEST_WORD, MAX_WORDS, Pair, aligned_words, read_pairs
-from audit.normalizer.rewriter import KIND, best_forms, key_of
+from audit.normalizer.rewriter import KIND, best_forms, is_capitalized, key_of
 from audit.normalizer.tokens import TOKENIZATIONS, Tokens, letters
 from audit.tables import find_name
 from audit.training.loop import Schedule, fit, weights_of
@@ -31,9 +31,14 @@ _HELD_OUT, _CHECKED = (
 )  # one example in so many is held out, and at most so many are decoded at a check
 
 
-def _sentence(pair: Pair) -> Sentence:
+def _sentence(words: Sentence) -> Sentence:
     """Words in lower case. A form keeps only the capitals that its word lacks, as a German noun's."""
-    return [(key_of(word), form if word.islower() else form.lower()) for word, form in aligned_words(pair)]
+    return [(key_of(word), form if word.islower() else form.lower()) for word, form in words]
+
+
+def _drops_capitals(aligned: Sequence[Sentence]) -> bool:
+    dropped = [form.islower() for words in aligned for word, form in words[1:] if is_capitalized(word)]
+    return len(dropped) >= 10 and sum(dropped) > 0.9 * len(dropped)
 
 
 def _word_examples(sentences: Sequence[Sentence]) -> list[Example]:
@@ -123,9 +128,12 @@ def normalize_train(
         raise InputError("--layers, --hidden and --vocabulary must be above 0.")
     used, counts = _selected(read_pairs(pairs, columns), drop_identical, min_words)
     developing = [] if dev is None else _selected(read_pairs(dev, columns), drop_identical, min_words)[0]
-    sentences = [_sentence(pair) for pair in used]
+    aligned = [aligned_words(pair) for pair in used]
+    sentences = [_sentence(words) for words in aligned]
     if unit == "word":
-        examples, held = _split(_word_examples(sentences), _word_examples([_sentence(p) for p in developing]))
+        examples, held = _split(
+            _word_examples(sentences), _word_examples([_sentence(aligned_words(p)) for p in developing])
+        )
     else:
         examples, held = _split(*([(p.dialect, p.standard) for p in part] for part in (used, developing)))
     if not examples:
@@ -179,6 +187,7 @@ def normalize_train(
         return arrays | prefixed("network", weights_of(network)) | prefixed("gate", gate[0]), settings | {
             "alphabet": "".join(sorted(set(letters("".join(source for source, _ in examples))))),
             "longest": int(np.percentile([len(source) for source, _ in examples], 95)),
+            "drops_capitals": _drops_capitals(aligned),
             "gate": gate[1],
             "figures": figures,
         }

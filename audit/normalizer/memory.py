@@ -15,7 +15,7 @@ from audit.simd import U64, Bits, Floats, Ints, extend_key, inline, kernel
 Sentence = Sequence[tuple[str, str]]  # each word with its standard form, or the best guess at it
 
 MOST_FORMS = 8
-_EPOCHS, _RATE = 6, 0.12
+_EPOCHS, _RATE = 6, 0.2
 
 # What a word offers as context: as written; its standard form's first and last word; their endings; a constant.
 _WRITTEN, _FIRST, _LAST, _ENDING, _LETTER, _CONSTANT = range(6)

@@ -4,7 +4,7 @@ import importlib.util
 import json
 import threading
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +21,7 @@ from audit.training.loop import set_weights
 from audit.training.models import load_model, under
 
 KIND = "normalizer"
-BEAM, KNOWN_BONUS = 4, 2.0  # the bonus goes to a hypothesis made of words from the standard side of training
-SURE = 0.8  # that a sentence is standard already, to leave it alone
+BEAM, KNOWN_BONUS = 4, 1.5  # the bonus goes to a hypothesis made of words from the standard side of training
 BATCH_TOKENS, REMEMBERED = 6000, 1_000_000
 
 _SENTENCE = regex.compile(r"(?<=[.!?…。！？؟]\s|\n)")
@@ -30,6 +29,10 @@ _SENTENCE = regex.compile(r"(?<=[.!?…。！？؟]\s|\n)")
 
 def key_of(word: str) -> str:
     return unicodedata.normalize("NFC", word).lower()
+
+
+def is_capitalized(word: str) -> bool:
+    return word[0].isupper() and not word.isupper()
 
 
 def _cased(form: str, word: str) -> str:
@@ -133,16 +136,20 @@ class Rewriter:
         guesses = {word: (key, forms.get(key) or self.memory.commonest(key)) for word, key in keys.items()}
         chosen = self.memory.choose([[guesses[match[0]] for match in found] for found in matches])
         return [
-            _replaced(
-                sentence,
-                [
-                    (*match.span(), _cased(form, match[0]))
-                    for match, form in zip(found, own, strict=True)
-                    if form != keys[match[0]]
-                ],
-            )
+            _replaced(sentence, self._changes(found, own, keys))
             for sentence, found, own in zip(sentences, matches, chosen, strict=True)
         ]
+
+    def _changes(
+        self, matches: Sequence[Any], forms: Sequence[str], keys: Mapping[str, str]
+    ) -> Iterator[tuple[int, int, str]]:
+        """A form takes its word's capitals, unless the training pairs drop those of names inside a sentence."""
+        for match, form in zip(matches, forms, strict=True):
+            word = match[0]
+            if self._about["drops_capitals"] and match is not matches[0] and is_capitalized(word):
+                yield match.start(), match.end(), form
+            elif form != keys[word]:
+                yield match.start(), match.end(), _cased(form, word)
 
     def _stretches(self, sentence: str) -> list[tuple[int, int]]:
         """Runs of space-separated tokens in known characters, no longer than the training sentences."""
@@ -178,12 +185,12 @@ class Rewriter:
         return [" ".join(WORD.sub(form, text).split()) for text in texts]
 
     def rewrite(self, texts: Sequence[str]) -> list[str]:
-        """Texts of any length. Sentences that are standard already, or in another script, stay as they are."""
+        """Texts of any length. Sentences that are standard already stay as they are."""
         split = [_SENTENCE.split(text) for text in texts]
         waiting = list(dict.fromkeys(sentence for sentences in split for sentence in sentences))
         if self._gate:
-            judged = zip(waiting, *self._gate.classify(waiting), strict=True)
-            waiting = [text for text, label, confidence in judged if label != "standard" or confidence < SURE]
+            labels = self._gate.classify(waiting)
+            waiting = [text for text, label in zip(waiting, labels, strict=True) if label != "standard"]
         rewrite = self._by_word if self._about["unit"] == "word" else self._by_sentence
         done = dict(zip(waiting, rewrite(waiting), strict=True))
         return ["".join(done.get(sentence, sentence) for sentence in sentences) for sentences in split]

@@ -1,6 +1,7 @@
 """Printing. All text goes out as text: it is never read as markup or as terminal codes."""
 
 import contextlib
+import datetime
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -89,50 +90,44 @@ def warn_of_losses(summary: Mapping[str, Any]) -> None:
         )
 
 
-@contextlib.contextmanager
-def progress_bar(unit: str | None = None) -> Iterator[Callable[[int, int], None]]:
-    """A bar with the rate and time left, in bytes unless `unit` is named. In a log, a line now and then."""
-    if not sys.stderr.isatty():
-        yield _Log(unit).update
-        return
-    from rich import progress
-
-    amounts = (
-        [progress.MofNCompleteColumn()]
-        if unit
-        else [progress.DownloadColumn(), progress.TransferSpeedColumn()]
-    )
-    columns = [progress.BarColumn(), progress.TaskProgressColumn(), *amounts, progress.TimeRemainingColumn()]
-    with progress.Progress(*columns, console=_console(True), transient=True, refresh_per_second=4) as bar:
-        task, last = bar.add_task("", total=None), -1
-
-        def update(done: int, total: int) -> None:
-            nonlocal last
-            if last < 0 or done < last // 2:  # resumed work, or a new pass, must not count toward the rate
-                bar.reset(task, completed=done)
-            bar.update(task, completed=done, total=total or None)
-            last = done
-
-        yield update
+def _amount(count: float, unit: str) -> str:
+    return wording.size(count) if unit == "bytes" else f"{count:,.0f} {unit}"
 
 
-class _Log:
-    def __init__(self, unit: str | None) -> None:
-        self._amount = (lambda count: f"{count:,.0f} {unit}") if unit else wording.size
-        self._last: tuple[float, int] | None = None
+class _Meter:
+    """The amount done and its rate, since the present pass began. Resumed work does not count toward the rate."""
 
-    def update(self, done: int, total: int) -> None:
+    def __init__(self, every: float, show: Callable[[int, int, str], None]) -> None:
+        self._every, self._show = every, show
+        self._unit, self._first, self._last, self._began, self._due = "", 0, 0, 0.0, 0.0
+
+    def update(self, done: int, total: int, unit: str) -> None:
         now = time.monotonic()
-        if self._last is None or done < self._last[1] // 2:
-            self._last = now, done
-        elif now > self._last[0] + LOG_SECONDS:
-            rate = max(done - self._last[1], 0) / (now - self._last[0])
+        if unit != self._unit or done < self._last // 2:
+            self._unit, self._first, self._began, self._due = unit, done, now, now + self._every
+        elif now > self._due:
+            rate, self._due = max(done - self._first, 0) / (now - self._began), now + self._every
             left = (
-                f" of {self._amount(total)}, {(total - done) / rate / 60:.0f} min left"
+                f" of {_amount(total, unit)}, {datetime.timedelta(seconds=round((total - done) / rate))} left"
                 if total and rate
                 else ""
             )
-            print(
-                f"{self._amount(done)}{left}, {self._amount(rate * 60)} a minute", file=sys.stderr, flush=True
-            )
-            self._last = now, done
+            self._show(done, total, f"{_amount(done, unit)}{left}, {_amount(rate * 60, unit)} a minute")
+        self._last = done
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+    """A bar with the rate and time left. In a log, a line now and then."""
+    if not sys.stderr.isatty():
+        yield _Meter(LOG_SECONDS, lambda _, __, text: print(text, file=sys.stderr, flush=True)).update
+        return
+    from rich import progress
+
+    columns = [progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.description}")]
+    with progress.Progress(*columns, console=_console(True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=None)
+        yield _Meter(
+            0.25,
+            lambda done, total, text: bar.update(task, completed=done, total=total or None, description=text),
+        ).update

@@ -139,7 +139,7 @@ def fit(
     factor, due = _plateau_factor(torch, losses), time.monotonic() + CHECKPOINT_SECONDS
     for step, rows in islice(enumerate(batches(lengths, schedule.batch_size, seed)), done, schedule.steps):
         if progress:
-            progress(step, schedule.steps)
+            progress(step, schedule.steps, "steps")
         started = time.monotonic()
         torch.manual_seed(seed * 1_000_003 + step)
         for group in optimizer.param_groups:

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import audit
 from audit.curate import cutoffs
-from tests.conftest import COMMAND
+from audit.dialign.scorer import Scorer
+from tests.conftest import COMMAND, ROOT
 from tests.corpora import read, write
 
 AMERICAN, BRITISH, NEITHER = "my favorite color is red", "my favourite colour is very red indeed", "it is red"
@@ -165,3 +166,13 @@ def test_ray_gives_the_same_records(cluster, shards, tmp_path):
     assert written(tmp_path / "ray") == written(tmp_path / "local")
     with pytest.raises(audit.InputError, match="does not share"):
         audit.filter(shards[0], "memory://only-the-driver", keep="BrE", ray=cluster.address)
+
+
+def test_text_is_labelled_once_and_the_output_folder_is_a_source(tmp_path, monkeypatch):
+    label, labelled = Scorer.label, []
+    monkeypatch.setattr(
+        Scorer, "label", lambda self, batch: labelled.append(len(batch)) or label(self, batch)
+    )
+    found = audit.rebalance(ROOT / "examples/corpus", tmp_path, bre_share=0.5, by="documents").summary
+    assert sum(labelled) == found["read"]
+    assert audit.scan(tmp_path).summary["records"] == found["written"]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import audit
 from audit.debias.augmenting import novelty
 from audit.debias.infilling import replaceability
+from audit.debias.recombining import recombined
 from audit.debias.respelling import Respeller
 from audit.debias.utterances import Utterance, read_utterances
 from tests.conftest import GERMAN, ROOT
@@ -43,10 +44,18 @@ def test_novelty_as_in_table_9():
 
 def test_respelling_carries_a_sound_change_to_new_words_and_leaves_names():
     respeller = Respeller([said("wätter")], [said("wetter")])
-    made = respeller.variants([said("Wecker Wetter Weller", tags="O O B-artist")], 40, 0)
+    made = respeller.variants([said("Wecker Wetter Weller", tags="O O B-artist")] * 40, 0)
     assert {one.tokens for one in made} == {
-        (a, b, "Weller") for a, b in [("Wäcker", "Wätter"), ("Wecker", "Wätter"), ("Wäcker", "Wetter")]
+        (a, b, "Weller")
+        for a, b in [("Wäcker", "Wätter"), ("Wecker", "Wätter"), ("Wäcker", "Wetter"), ("Wecker", "Wetter")]
     }
+
+
+def test_recombining_takes_values_of_the_same_intent_and_slot():
+    seed = said("spil Aare jetzt", tags="O B-song O")
+    others = [said("spiele Blue Train", tags="O B-song I-song"), said("kaufe Help", "y", "O B-song")]
+    wanted = {seed, said("spil Blue Train jetzt", tags="O B-song I-song O")}
+    assert set(recombined([seed], [seed, *others], 30, 0)) == wanted
 
 
 def test_respelling_alone_needs_no_model_and_the_control_has_the_same_size(tmp_path):
@@ -61,7 +70,15 @@ def test_respelling_alone_needs_no_model_and_the_control_has_the_same_size(tmp_p
 def test_a_real_model_changes_one_word_and_keeps_the_annotation(tmp_path, identifier):
     model = "distilbert/distilbert-base-german-cased"
     found = audit.augment(
-        UTTERANCES, tmp_path, standard="de", cohorts=identifier, model=model, steps=4, rounds=20, respell=0
+        UTTERANCES,
+        tmp_path,
+        standard="de",
+        cohorts=identifier,
+        model=model,
+        steps=4,
+        rounds=20,
+        respell=0,
+        recombine=0,
     )
     seeds = {(one.intent, one.tags): one for one in read_utterances(UTTERANCES)[1::2]}
     for one in read_utterances(tmp_path / "generated.conll"):
@@ -98,7 +115,7 @@ def test_the_crf_agrees_with_listing_every_path():
 def test_the_shipped_job_runs_from_text_to_report(bert, tmp_path):
     job = (ROOT / "jobs/debias.toml").read_text().replace("distilbert/distilbert-base-german-cased", bert)
     job = job.replace("data/xsid/labelled.jsonl", str(GERMAN / "labelled.tsv")).replace(
-        "steps = 300", "steps = 60\nlearning_rate = 1e-3"
+        "steps = 500", "steps = 60\nlearning_rate = 1e-3"
     )
     for name in ("train", "de.test", "gsw.test", "de-st.test"):
         job = job.replace(f"data/xsid/{name}.conll", str(UTTERANCES))

@@ -70,7 +70,7 @@ def test_a_unit_that_keeps_killing_its_worker_fails_by_name(cluster, shards, mon
 def test_the_pool_survives_losing_its_nodes_and_uses_new_ones(cluster, shards, hub):
     old = list(cluster.worker_nodes)
 
-    def replace_nodes(done, total):
+    def replace_nodes(done, total, _):
         if done > total / 10 and old:
             cluster.remove_node(old.pop(), allow_graceful=False)
             cluster.add_node(num_cpus=1)

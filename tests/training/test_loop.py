@@ -20,7 +20,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     monkeypatch.setattr("audit.training.loop.CHECKPOINT_SECONDS", 0)
     settings, seen = {"steps": 12, "hidden": 8, "batch_size": 8}, []
 
-    def stop(step, _):
+    def stop(step, *_):
         seen.append(step)
         if len(seen) == 8:
             raise KeyboardInterrupt
