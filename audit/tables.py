@@ -113,6 +113,20 @@ def _split_rows(lines: list[str], header: Header, path: Path) -> list[tuple[int,
     return bare if can_be_bare and len(rows) < len(lines) else rows
 
 
+def read_two_columns(path: Path) -> list[tuple[int, list[str]]]:
+    """Every row of a table that may have no header, or nothing if the rows do not all have two cells."""
+    lines = list(io.StringIO(read_text(path)))
+    first = next(filter(str.strip, lines), "")
+    for separator in (mark for mark in SEPARATORS if len(_cells(first, mark)) == 2):
+        rows = _split_rows(lines, Header(-1, separator, ["", ""]), path)
+        rows = [
+            (line, [cell.strip() for cell in cells]) for line, cells in rows if any(map(str.strip, cells))
+        ]
+        if all(len(cells) == 2 for _, cells in rows):
+            return rows
+    return []
+
+
 def read_rows(path: Path, wanted: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and trimmed cells of each row. Empty rows and repeats of the header are passed over."""
     lines = list(io.StringIO(read_text(path)))

@@ -14,7 +14,7 @@ from audit.engine.labels import UNCLEAR, Labelled, Labeller
 from audit.engine.options import PathLike
 from audit.saved import Saved
 from audit.simd import Bytes, Floats, Ints, buffers
-from audit.training.models import load_model
+from audit.training.models import load_once
 from audit.training.pretrained import libraries
 
 KIND = "dialect identifier"
@@ -40,7 +40,7 @@ class Identifier(Labeller):
 
     @staticmethod
     def load(model: PathLike) -> "Identifier":
-        return Identifier(load_model(model, KIND))
+        return load_once(model, KIND, Identifier)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Identifier, (self.saved,)

@@ -109,9 +109,16 @@ class Lexicon:
 
     def headline(self, name: str | None = None) -> Flags:
         """Which pairs count toward the figures of a category or group, or toward the overall ones."""
-        return np.array(
-            [not pair.ambiguous and name in (None, pair.group, pair.category) for pair in self.pairs]
-        )
+        return self._headlines[name]
+
+    @cached_property
+    def _headlines(self) -> dict[str | None, Flags]:
+        groups, categories, ambiguous = map(np.array, list(zip(*self.pairs, strict=True))[2:])
+        named = {
+            name: ~ambiguous & ((groups == name) | (categories == name))
+            for name in (*CATEGORIES, *self.groups)
+        }
+        return {None: ~ambiguous, **named}
 
 
 def load_lexicon(source: LexiconName | Lexicon = BUILTIN) -> Lexicon:

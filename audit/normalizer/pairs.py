@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import regex
 from rapidfuzz.distance import Indel
 
@@ -16,7 +17,7 @@ from audit.engine.options import as_list
 from audit.errors import InputError
 from audit.frames import read_frame, refuse_blank
 from audit.normalizer.tokens import letters
-from audit.tables import column_name, read_text
+from audit.tables import column_name, read_text, read_two_columns
 
 COLUMNS = ("dialect", "standard")
 MAX_WORDS = 200
@@ -76,15 +77,34 @@ def _ai_hub_pairs(path: Path) -> Iterator[Pair]:
         ) from None
 
 
+def _unnamed_columns(path: Path) -> pl.DataFrame | None:
+    """Two columns with no header, or with one of single words above sentences. The dialect's comes first."""
+    if not (rows := read_two_columns(path)):
+        return None
+    first, *others = ([len(cell.split()) for cell in cells] for _, cells in rows[:20])
+    header = (
+        list(map(column_name, rows.pop(0)[1]))
+        if first == [1, 1] and 2 * others.count([1, 1]) < len(others)
+        else ["", ""]
+    )
+    swapped = header[0] == COLUMNS[1] or header[1] == COLUMNS[0]
+    cells = [(*cells, f"{path}, line {line}") for line, cells in rows]
+    return pl.DataFrame(cells, [*COLUMNS[:: -1 if swapped else 1], "place"], orient="row")
+
+
 def _table_pairs(table: Any, columns: Sequence[str]) -> Iterator[Pair]:
     names = [column_name(name) for name in columns]
     try:
         frame = read_frame(table, names)
     except InputError as error:
-        advice = " Add a header line, or name the two columns with --columns." * (
-            "has no column" in str(error)
-        )
-        raise InputError(f"{error}{advice}") from None
+        if "has no column" not in str(error):
+            raise
+        is_delimited = isinstance(table, Path) and {".csv", ".tsv", ".txt"} & {
+            s.lower() for s in table.suffixes
+        }
+        if (found := _unnamed_columns(table) if is_delimited and tuple(names) == COLUMNS else None) is None:
+            raise InputError(f"{error} Name the two columns with --columns.") from None
+        frame = found
     refuse_blank(frame, names)
     return (Pair(_clean(dialect, 0), _clean(standard, 1)) for dialect, standard in frame.select(names).rows())
 

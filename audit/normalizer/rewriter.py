@@ -18,7 +18,7 @@ from audit.normalizer.pairs import LONGEST_WORD, WORD
 from audit.normalizer.tokens import Tokens, letters
 from audit.saved import Saved
 from audit.training.loop import set_weights
-from audit.training.models import load_model, under
+from audit.training.models import load_once, under
 
 KIND = "normalizer"
 BEAM, KNOWN_BONUS = 4, 1.5  # the bonus goes to a hypothesis made of words from the standard side of training
@@ -197,7 +197,7 @@ class Rewriter:
 
 
 def load_rewriter(model: PathLike) -> Rewriter:
-    saved = load_model(model, KIND)
+    rewriter = load_once(model, KIND, Rewriter)
     if not importlib.util.find_spec("torch"):  # importing it takes seconds, and seen words do without it
         require("torch", "models")
-    return Rewriter(saved)
+    return rewriter

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
 
@@ -20,6 +20,9 @@ from audit.version import __version__
 
 Arrays = dict[str, NDArray[Any]]
 Parts = tuple[Arrays, dict[str, Any]]  # a model's arrays, and JSON about them
+Loaded = TypeVar("Loaded")
+
+_LAST: dict[str, tuple[str, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,14 @@ def model_files(model: PathLike) -> list[Path]:
 def load_model(model: PathLike, kind: str) -> Saved:
     """Of a folder, the first seed's."""
     return read_arrays(model_files(model)[0], kind)
+
+
+def load_once(model: PathLike, kind: str, make: Callable[[Saved], Loaded]) -> Loaded:
+    """For a model that is used call after call. A file that has changed is loaded anew."""
+    saved = load_model(model, kind)
+    if (last := _LAST.get(kind)) is None or last[0] != saved.digest:
+        last = _LAST[kind] = saved.digest, make(saved)
+    return cast(Loaded, last[1])
 
 
 def by_system(given: PathLike | Sequence[PathLike]) -> dict[str, list[str]]:

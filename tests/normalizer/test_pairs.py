@@ -42,9 +42,22 @@ def test_norm_files_and_tables_give_the_same_words(tmp_path):
     assert [aligned_words(pair) for pair in read_pairs(tmp_path)] == [wanted, wanted]
 
 
-def test_a_table_without_the_columns_says_what_to_pass(tmp_path):
-    (tmp_path / "a.tsv").write_text("hüt\theute\nmorn\tmorgen\n")
-    with pytest.raises(audit.InputError, match="Add a header line, or name the two columns"):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hoi, du\thallo, du\nbis morn\tbis morgen\n",
+        'gsw,de\n"hoi, du","hallo, du"\n\nbis morn,bis morgen',
+        "Standard;Mundart\nhallo, du;hoi, du\nbis morgen;bis morn\n",
+    ],
+)
+def test_two_columns_need_no_names(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read_pairs(tmp_path / "a.txt") == [Pair("hoi, du", "hallo, du"), Pair("bis morn", "bis morgen")]
+
+
+def test_a_wider_table_without_the_columns_says_what_to_pass(tmp_path):
+    (tmp_path / "a.tsv").write_text("id\tgsw\tde\n1\tmorn\tmorgen\n")
+    with pytest.raises(audit.InputError, match="Name the two columns with --columns"):
         read_pairs(tmp_path / "a.tsv")
 
 
