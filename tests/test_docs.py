@@ -11,7 +11,10 @@ from tests.conftest import ROOT
 PAGES = [ROOT / "README.md", ROOT / "lexicons/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=str(page.relative_to(ROOT)), marks=[pytest.mark.models] * (page.stem == "normalize")) for page in PAGES],
+)
 def test_commands_run_and_links_lead_somewhere(page, cli, tmp_path, monkeypatch, request):
     text = page.read_text(encoding="utf-8")
     if page.stem == "tokenizers":

@@ -95,7 +95,7 @@ def _labelled_texts(
     label = pl.col("label")
     texts = (
         pl.concat(frames[index] for index in sorted(frames))
-        .with_columns(label.str.strip_chars())
+        .with_columns(label.str.strip_chars().str.normalize("NFC"))
         .filter(label != "")
     )
     if texts.is_empty():
