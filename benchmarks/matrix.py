@@ -25,7 +25,7 @@ CORPUS_COMMANDS = {
     "score": lambda audit, source, output: audit.score(source, output),
     "check": lambda audit, source, _: audit.check(source, expect="AmE"),
     "filter": lambda audit, source, output: audit.filter(source, output, keep="BrE"),
-    "rebalance": lambda audit, source, output: audit.rebalance(source, output, bre_share=0.5),
+    "rebalance": lambda audit, source, output: audit.rebalance(source, output, bre_share=0.3),
     "identify predict": lambda audit, source, output: audit.identify_predict(IDENTIFIER, source, output),
     "similarity": lambda audit, source, _: audit.similarity(source, [ROOT / "examples/corpus"], splits=10),
     "reference build": lambda audit, source, output: audit.reference_build(
@@ -42,7 +42,14 @@ def run(command: str, folder: str) -> None:
 
 
 def _timing(command: str, shape: str, suffix: str, size: int = MB, copies: int = 1, rounds: int = 1):
-    warm, (folder, megabytes) = shaped("hosts", suffix, 1)[0], shaped(shape, suffix, size, copies)
+    warm, (folder, megabytes) = (
+        shaped(
+            "hosts" if "host" in command else "articles",
+            suffix,
+            20 if command in ("rebalance", "reference build") else 1,
+        )[0],
+        shaped(shape, suffix, size, copies),
+    )
     return best(rounds, job=partial(timed, run, [command, warm], [command, folder]))["job"], megabytes
 
 

@@ -13,7 +13,12 @@ PAGES = [ROOT / "README.md", ROOT / "lexicons/README.md", *sorted((ROOT / "docs"
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, id=str(page.relative_to(ROOT)), marks=[pytest.mark.models] * (page.stem == "normalize")) for page in PAGES],
+    [
+        pytest.param(
+            page, id=str(page.relative_to(ROOT)), marks=[pytest.mark.models] * (page.stem == "normalize")
+        )
+        for page in PAGES
+    ],
 )
 def test_commands_run_and_links_lead_somewhere(page, cli, tmp_path, monkeypatch, request):
     text = page.read_text(encoding="utf-8")

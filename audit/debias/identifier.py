@@ -18,7 +18,7 @@ from audit.training.models import load_once
 from audit.training.pretrained import libraries
 
 KIND = "dialect identifier"
-_SLICE_BYTES = 1 << 20
+_SLICE_BYTES = 2 << 20
 
 
 class _Model(Protocol):

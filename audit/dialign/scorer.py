@@ -54,8 +54,6 @@ class Scorer(Labeller):
 
     def prepare(self) -> None:
         builtin_kinds()
-        # Once glibc has freed a large block, it keeps freed pages for reuse and stops faulting them in for every slice.
-        np.empty(30 << 20, np.uint8)
         self.read(*layout_of("a"))
 
     def read(self, data: Bytes, offsets: Ints) -> Reading:

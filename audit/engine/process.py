@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import msgpack
@@ -118,10 +119,17 @@ class Failure:
     unusable: bool = False  # the input is not what was asked for, as opposed to damaged or out of reach
 
 
+@cache
+def _keep_freed_pages() -> None:
+    """Once glibc has freed a large block, it keeps freed pages for reuse and stops faulting them in for every batch."""
+    np.empty(30 << 20, np.uint8)
+
+
 def process(
     measure: Measure, unit: Unit, advance: Callable[[int], None] = lambda _: None
 ) -> Result | Failure:
     tally = Tally()
+    _keep_freed_pages()
 
     def tallied(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:

@@ -11,7 +11,7 @@ from audit.normalizer.tokens import END, PAD
 from audit.training.pretrained import padded
 
 DROPOUT, SMOOTHING = 0.15, 0.05
-_MARGIN = 6.0  # a hypothesis this far behind a finished one is given up
+_MARGIN = 2.5  # a hypothesis this far behind the best, in log-probability, is given up
 
 
 def _scan(keep: Tensor, state: Tensor) -> None:
@@ -116,20 +116,26 @@ class Network(nn.Module):
         )
 
     def _step(
-        self, source: _Source, embedded: Tensor, state: Tensor, fed: Tensor
+        self, source: _Source, embedded: Tensor, state: Tensor, fed: Tensor, live: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """One step for each of a source's hypotheses, which lie along the second axis."""
-        state = (
-            self.cell(torch.cat([embedded, fed], -1).flatten(0, 1), state.flatten(0, 1))
-            .view(state.shape)
-            .float()
-        )
+        """One step for each of a source's hypotheses, which lie along the second axis. `live` lists those that matter."""
+
+        def through(layer: Any, *inputs: Tensor) -> Tensor:
+            if live is None:
+                return layer(*(part.flatten(0, 1) for part in inputs)).view(state.shape).float()
+            return torch.zeros_like(state).index_put_(live, layer(*(part[live] for part in inputs)).float())
+
+        state = through(self.cell, torch.cat([embedded, fed], -1), state)
         with torch.autocast(
             state.device.type, enabled=False
         ):  # half precision is slower for so thin a product
             attention = torch.baddbmm(source.penalty, state, source.keys.mT).softmax(-1)
             context = attention @ source.states
-        return state, self.dropout(self.combine(torch.cat([state, context], -1)).tanh()).float(), attention
+        return (
+            state,
+            self.dropout(through(lambda both: self.combine(both).tanh(), torch.cat([state, context], -1))),
+            attention,
+        )
 
     def _log_probabilities(self, source: _Source, fed: Tensor, attention: Tensor) -> Tensor:
         logits = self.output(fed).float()
@@ -160,7 +166,7 @@ class Network(nn.Module):
         with torch.inference_mode():
             source = self.encode(padded([[*ids, END] for ids in sources]))
             rows = torch.arange(len(sources), device=source.ids.device)
-            limits = 3 * (source.ids != PAD).sum(1) + 16
+            limits = 3 * (source.ids != PAD).sum(1, keepdim=True) + 16
             state = fed = source.states.new_zeros(len(rows), 1, self.width)
             scores, written = (
                 source.states.new_zeros(len(rows), 1),
@@ -168,7 +174,8 @@ class Network(nn.Module):
             )
             ended = scores.bool()
             while len(rows):
-                state, fed, attention = self._step(source, self.embedding(written[..., -1]), state, fed)
+                live = (~ended).nonzero(as_tuple=True) if beam > 1 else None
+                state, fed, attention = self._step(source, self.embedding(written[..., -1]), state, fed, live)
                 step = self._log_probabilities(source, fed, attention).masked_fill_(
                     ended[..., None], -torch.inf
                 )
@@ -183,17 +190,20 @@ class Network(nn.Module):
                     torch.cat([written[parent], token[..., None]], -1),
                 )
                 ended = ended[parent] | (token == END)
-                hopeless = ended[:, :1] & (scores < scores[:, :1] - _MARGIN)
-                if (done := (ended | hopeless).all(1) | (written.shape[-1] > limits[rows])).any():
-                    parts = (part[done].tolist() for part in (rows, written[..., 1:], scores, ended))
+                hopeless = (scores < scores[:, :1] - _MARGIN) | (~ended & (written.shape[-1] > limits[rows]))
+                scores, ended = scores.masked_fill(hopeless, -torch.inf), ended | hopeless
+                if 8 * (done := ended.all(1)).sum() >= len(rows):  # dropping rows copies the rest
+                    parts = (part[done].tolist() for part in (rows, written[..., 1:], scores))
                     for row, *hypotheses in zip(*parts, strict=True):
                         found[row] = [
                             (ids[: ids.index(END)], score)
-                            for ids, score, end in zip(*hypotheses, strict=True)
-                            if end
+                            for ids, score in zip(*hypotheses, strict=True)
+                            if score > -math.inf
                         ]
-                    rows, state, fed, scores, written, ended = (
-                        part[~done] for part in (rows, state, fed, scores, written, ended)
+                    left = (~done).nonzero()[:, 0]
+                    rows, state, fed, scores, written, ended, *own = (
+                        part.index_select(0, left)
+                        for part in (rows, state, fed, scores, written, ended, *source)
                     )
-                    source = _Source(*(part[~done] for part in source))
+                    source = _Source(*own)
         return found

@@ -144,9 +144,10 @@ class Rewriter:
         self, matches: Sequence[Any], forms: Sequence[str], keys: Mapping[str, str]
     ) -> Iterator[tuple[int, int, str]]:
         """A form takes its word's capitals, unless the training pairs drop those of names inside a sentence."""
+        opening = WORD.search(matches[0].string).start() if matches else 0
         for match, form in zip(matches, forms, strict=True):
             word = match[0]
-            if self._about["drops_capitals"] and match is not matches[0] and is_capitalized(word):
+            if self._about["drops_capitals"] and match.start() > opening and is_capitalized(word):
                 yield match.start(), match.end(), form
             elif form != keys[word]:
                 yield match.start(), match.end(), _cased(form, word)
@@ -177,12 +178,13 @@ class Rewriter:
 
     def most_frequent(self, texts: Sequence[str]) -> list[str]:
         """The baseline: each word becomes the form that it most often had in training."""
-
-        def form(match: Any) -> str:
-            key = key_of(match[0])
-            return _cased(self.memory.commonest(key), match[0]) if key in self.memory.forms else str(match[0])
-
-        return [" ".join(WORD.sub(form, text).split()) for text in texts]
+        found = []
+        for text in texts:
+            matches = [match for match in WORD.finditer(text) if key_of(match[0]) in self.memory.forms]
+            keys = {match[0]: key_of(match[0]) for match in matches}
+            forms = [self.memory.commonest(keys[match[0]]) for match in matches]
+            found.append(_replaced(text, self._changes(matches, forms, keys)))
+        return found
 
     def rewrite(self, texts: Sequence[str]) -> list[str]:
         """Texts of any length. Sentences that are standard already stay as they are."""
