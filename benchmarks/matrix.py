@@ -46,7 +46,7 @@ def _timing(command: str, shape: str, suffix: str, size: int = MB, copies: int =
         shaped(
             "hosts" if "host" in command else "articles",
             suffix,
-            20 if command in ("rebalance", "reference build") else 1,
+            MB if command in ("rebalance", "reference build") else 1,
         )[0],
         shaped(shape, suffix, size, copies),
     )

@@ -1,16 +1,21 @@
 """Hosts and public suffixes of URLs, a column at a time, from the offline public-suffix list."""
 
+import string
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from audit.corpus.batch import URL, Batch
-from audit.simd import Ints
+from audit.corpus.batch import URL, Batch, strings
+from audit.simd import Bytes, Ints, buffers, byte_set, inline, kernel
 
 DERIVED = ("tld", "host")
 
-_HOST = r"^\s*(?:(?:[A-Za-z][\w+.-]*:)?//)?(?:[^/?#\s]*@)?(\[[^\]]*\]|[^/?#:\s]+)(?:[:/?#]|\s*$)"
+_SPACE, _ENDS_AUTHORITY = byte_set(b" \t\n\r\v\f"), byte_set(b"/?# \t\n\r\v\f")
+_IN_SCHEME = byte_set(f"{string.ascii_letters}{string.digits}+.-".encode())
+_SLASH, _COLON, _AT, _DOT, _OPEN, _CLOSE = b"/:@.[]"
 
 
 def field_for(key: str) -> str:
@@ -20,8 +25,10 @@ def field_for(key: str) -> str:
 
 def key_values(batch: Batch, key: str) -> pl.Series:
     """Each record's value for a grouping key: `tld`, `host` or a field."""
-    values = pl.Series("value", batch.columns[field_for(key)])
-    return values if key not in DERIVED else hosts(values) if key == "host" else suffixes(hosts(values))
+    values = batch.columns[field_for(key)]
+    if key not in DERIVED:
+        return pl.Series("value", values)
+    return hosts(values) if key == "host" else suffixes(hosts(values))
 
 
 def url_variety(batch: Batch) -> Ints:
@@ -32,8 +39,45 @@ def url_variety(batch: Batch) -> Ints:
     ).to_numpy()
 
 
-def hosts(urls: pl.Series) -> pl.Series:
-    return urls.str.extract(_HOST).str.to_lowercase().str.strip_chars_end(".")
+@inline
+def _host(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The span of the host in [scheme:][//][user@]host[:port][/...], without final dots. It is empty for prose."""
+    while at < end and _SPACE[data[at]]:
+        at += 1
+    while at < end and _SPACE[data[end - 1]]:
+        end -= 1
+    after = at
+    while after < end and _IN_SCHEME[data[after]]:
+        after += 1
+    after = after + 1 if at < after < end and data[after] == _COLON else at
+    at = stop = after + 2 if after + 1 < end and data[after] == data[after + 1] == _SLASH else at
+    while stop < end and not _ENDS_AUTHORITY[data[stop]]:
+        at, stop = stop + 1 if data[stop] == _AT else at, stop + 1
+    if stop < end and _SPACE[data[stop]]:
+        return at, at
+    bracket, end = at < stop and data[at] == _OPEN, at
+    while end < stop and data[end] != (_CLOSE if bracket else _COLON):
+        end += 1
+    end += bracket and end < stop
+    while end > at and data[end - 1] == _DOT:
+        end -= 1
+    return at, end
+
+
+@kernel
+def _hosts(data: Bytes, offsets: Ints) -> tuple[Bytes, Ints]:
+    out, ends = np.empty(len(data), np.uint8), np.zeros(len(offsets), np.int64)
+    for row in range(len(offsets) - 1):
+        start, end = _host(data, offsets[row], offsets[row + 1])
+        for step in range(end - start):
+            out[ends[row] + step] = data[start + step]
+        ends[row + 1] = ends[row] + end - start
+    return out, ends
+
+
+def hosts(urls: pa.Array) -> pl.Series:
+    data, offsets = _hosts(*buffers(urls.fill_null("") if urls.null_count else urls))
+    return pl.Series("value", strings(data, offsets, np.diff(offsets) > 0)).str.to_lowercase()
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from audit.corpus.batch import URL, Batch
 from audit.corpus.domains import hosts, key_values
@@ -90,7 +91,7 @@ def _under(names: pl.Series, domains: Sequence[str]) -> Flags:
 
 def _domains(given: str | Sequence[str]) -> list[str]:
     """uk, .uk, *.uk and https://bbc.co.uk/ all name a domain."""
-    found = hosts(pl.Series([name.strip().lstrip("*.") for name in as_list(given)], dtype=pl.String))
+    found = hosts(pa.array([name.strip().lstrip("*.") for name in as_list(given)], pa.large_string()))
     if found.null_count():
         raise InputError(
             f'"{as_list(given)[found.is_null().arg_max() or 0]}" is not a domain, such as uk or bbc.co.uk.'

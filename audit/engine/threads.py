@@ -7,7 +7,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from audit.corpus.units import Unit
 from audit.engine.process import Failure, Measure, Result, process
 
 TICK_SECONDS = 0.2
-SMALL_UNIT_BYTES = 1 << 17
+SMALL_UNIT_BYTES, TINY_UNIT_BYTES = 1 << 17, 1 << 14
 
 
 class Update(NamedTuple):
@@ -43,6 +43,17 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     return cores
 
 
+def _errands(units: Mapping[int, Unit], workers: int) -> Iterator[list[tuple[int, Unit]]]:
+    """Many tiny local units go together, to one thread at a time. Their cost is Python's, which threads only add to."""
+    small, most = [], min(len(units) // (16 * workers) + 1, 32)
+    for index, unit in units.items():
+        if 0 < unit.size < TINY_UNIT_BYTES and not unit.file.access:
+            small.append((index, unit))
+        else:
+            yield [(index, unit)]
+    yield from (small[at : at + most] for at in range(0, len(small), most))
+
+
 def run_on_threads(
     measure: Measure, units: Mapping[int, Unit], workers: int | None
 ) -> Generator[Update, None, None]:
@@ -51,9 +62,9 @@ def run_on_threads(
     if len(units) == 1 and 0 < (only := next(iter(units.items())))[1].file.size < SMALL_UNIT_BYTES:
         yield Update([(only[0], process(measure, only[1]))])
         return
-    waiting = collections.deque(units.items())
-    ended: queue.Queue[tuple[int, Result | Failure] | BaseException] = queue.Queue(2 * workers + 64)
-    stop, partial = threading.Event(), [0] * workers
+    waiting = collections.deque(_errands(units, workers))
+    ended: queue.Queue[list[tuple[int, Result | Failure]] | BaseException] = queue.Queue(2 * workers + 64)
+    stop, partial, one_at_a_time = threading.Event(), [0] * workers, threading.Lock()
 
     def work(slot: int) -> None:
         def advance(read: int) -> None:
@@ -64,12 +75,13 @@ def run_on_threads(
         try:
             while not stop.is_set():
                 try:
-                    index, unit = waiting.popleft()
+                    taken = waiting.popleft()
                 except IndexError:
                     return
-                outcome = process(measure, unit, advance)
+                with one_at_a_time if len(taken) > 1 else contextlib.nullcontext():
+                    outcomes = [(index, process(measure, unit, advance)) for index, unit in taken]
                 partial[slot] = 0
-                ended.put((index, outcome))
+                ended.put(outcomes)
         except _Stopped:
             pass
         except BaseException as error:
@@ -88,8 +100,8 @@ def run_on_threads(
                 continue
             if isinstance(outcome, BaseException):
                 raise outcome
-            left -= 1
-            yield Update([outcome], sum(partial))
+            left -= len(outcome)
+            yield Update(outcome, sum(partial))
     finally:
         stop.set()
         deadline = time.monotonic() + 2  # one that is waiting out a 429 is left behind

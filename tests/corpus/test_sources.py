@@ -65,7 +65,14 @@ def test_hosts_of_urls():
         "",
         None,
     ]
-    assert hosts(pl.Series(urls)).to_list() == ["www.example.co.uk", "example.com", "[::1]", None, None, None]
+    assert hosts(pl.Series(urls).to_arrow()).to_list() == [
+        "www.example.co.uk",
+        "example.com",
+        "[::1]",
+        None,
+        None,
+        None,
+    ]
 
 
 def test_suffixes_equal_the_librarys():
