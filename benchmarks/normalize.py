@@ -1,4 +1,4 @@
-"""The normalizer: python benchmarks/normalize.py train|quality|speed. `train` takes about 40 minutes."""
+"""The normalizer: python benchmarks/normalize.py train|quality|batching|encoders. `train` takes about 40 minutes."""
 
 import sys
 import time
@@ -83,7 +83,7 @@ def encoding(encoder: str, length: int):
 
 
 def applying(arm: str, batched: bool):
-    """The test sentences. Both ways start with nothing decoded, and neither decodes a word twice."""
+    """The test sentences, with the model loaded. Neither way decodes a word twice."""
     import audit
     from audit.normalizer.pairs import read_pairs
     from audit.normalizer.rewriter import load_rewriter
@@ -101,11 +101,11 @@ def applying(arm: str, batched: bool):
     return (lambda: len(audit.normalize_apply(model, texts).texts)) if batched else singly
 
 
-def speed() -> None:
+def batching() -> None:
     rows = []
     for arm in ("default", "sentence"):
         found = best(
-            2,
+            3,
             **{
                 name: partial(timed, applying, [], [arm, name == "batched"], cores=2)
                 for name in ("batched", "single")
@@ -114,6 +114,9 @@ def speed() -> None:
         rates = [timing.value / timing.seconds for timing in found.values()]
         rows.append([arm, *rates, rates[0] / rates[1]])
     table(["Sentences a second", "apply", "One at a time", "Ratio"], rows)
+
+
+def encoders() -> None:
     jobs = [(f"An epoch by {unit}, s", epoch, unit) for unit in ("word", "sentence")]
     jobs += [(f"Encoding {length:,} tokens, ms", encoding, length) for length in (10, 100, 400, 1600)]
     found = [
@@ -127,4 +130,6 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    {"train": train, "quality": quality, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "quality": quality, "batching": batching, "encoders": encoders}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -11,7 +11,7 @@ from audit.normalizer.tokens import END, PAD
 from audit.training.pretrained import padded
 
 DROPOUT, SMOOTHING = 0.15, 0.05
-_MARGIN = 2.5  # a hypothesis this far behind the best, in log-probability, is given up
+_MARGIN = 2.0  # a hypothesis this far behind the best, in log-probability, is given up
 
 
 def _scan(keep: Tensor, state: Tensor) -> None:

@@ -22,7 +22,7 @@ from audit.training.models import load_once, under
 
 KIND = "normalizer"
 BEAM, KNOWN_BONUS = 4, 1.5  # the bonus goes to a hypothesis made of words from the standard side of training
-BATCH_TOKENS, REMEMBERED = 6000, 1_000_000
+BATCH_TOKENS, REMEMBERED = 4000, 1_000_000
 
 _SENTENCE = regex.compile(r"(?<=[.!?…。！？؟]\s|\n)")
 
