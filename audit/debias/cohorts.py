@@ -21,7 +21,7 @@ def cohorts_of(
         known = sorted(set(labels))
     else:
         identifier = Identifier.load(model)
-        labels, known = identifier.classify(texts), list(identifier.labels[:-1])
+        labels, known = [label for label, _ in identifier.classify(texts)], list(identifier.labels[:-1])
     try:
         standard = find_name(standard, known, "a variety here")
     except InputError as error:

@@ -80,8 +80,10 @@ class Identifier(Labeller):
         codes, confidence, words = map(np.concatenate, zip(*parts, strict=True))
         return Labelled(codes, words, {"confidence": confidence})
 
-    def classify(self, texts: Sequence[str]) -> list[str]:
-        labels = self.labels
-        return [
-            labels[code] for code in self._judge(*buffers(pa.array(texts, pa.large_string())))[0].tolist()
-        ]
+    def classify(self, texts: Sequence[str]) -> list[tuple[str, float]]:
+        """Each text's label and its confidence."""
+        labels, (codes, confidence, _) = (
+            self.labels,
+            self._judge(*buffers(pa.array(texts, pa.large_string()))),
+        )
+        return [(labels[code], sure) for code, sure in zip(codes.tolist(), confidence.tolist(), strict=True)]

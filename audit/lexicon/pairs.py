@@ -114,7 +114,7 @@ class Lexicon:
     @cached_property
     def _headlines(self) -> dict[str | None, Flags]:
         groups, categories, ambiguous = map(np.array, list(zip(*self.pairs, strict=True))[2:])
-        named = {
+        named: dict[str | None, Flags] = {
             name: ~ambiguous & ((groups == name) | (categories == name))
             for name in (*CATEGORIES, *self.groups)
         }

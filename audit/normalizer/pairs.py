@@ -23,9 +23,9 @@ COLUMNS = ("dialect", "standard")
 MAX_WORDS = 200
 LONGEST_WORD = 64
 
-# Tags, entities, links, addresses and anything with a digit are stepped over.
+# Tags, entities, links, addresses, initials and anything with a digit are stepped over.
 WORD = regex.compile(
-    r"(?:</?[A-Za-z!][^<>]{0,500}>|&\w{2,8};|(?<![^\s>])[^\s<@:]{0,256}(?:@|://|www\.)[^\s<]*)(*SKIP)(*F)"
+    r"(?:</?[A-Za-z!][^<>]{0,500}>|&\w{2,8};|(?<![^\s>])[^\s<@:]{0,256}(?:@|://|www\.)[^\s<]*|\p{Lu}\.)(*SKIP)(*F)"
     r"|(?:[\p{L}\p{Co}][\p{L}\p{M}\p{Co}]*+(?:['’-][\p{L}\p{M}\p{Co}]++)*+(?![\d_])|[\w\p{Co}]++(*SKIP)(*F))"
 )
 

@@ -22,9 +22,10 @@ from audit.training.models import load_once, under
 
 KIND = "normalizer"
 BEAM, KNOWN_BONUS = 4, 1.5  # the bonus goes to a hypothesis made of words from the standard side of training
+SURE = 0.99  # that a sentence amid standard text is dialect, to rewrite it
 BATCH_TOKENS, REMEMBERED = 4000, 1_000_000
 
-_SENTENCE = regex.compile(r"(?<=[.!?…。！？؟]\s|\n)")
+_SENTENCE = regex.compile(r"(?<=[.!?…؟]\s|[。！？\n])(?<!\b\p{Lu}\p{Ll}?\.\s)")  # not after an initial or Dr.
 
 
 def key_of(word: str) -> str:
@@ -186,16 +187,30 @@ class Rewriter:
             found.append(_replaced(text, self._changes(matches, forms, keys)))
         return found
 
+    def _wanted(self, texts: Sequence[str], split: Sequence[list[str]]) -> list[set[str]]:
+        """Each text's sentences that are not standard. Amid standard text, a doubtful one gets the benefit."""
+        if not self._gate:
+            return [set(sentences) for sentences in split]
+        distinct = list({*texts, *(sentence for sentences in split for sentence in sentences)})
+        judged, wanted = dict(zip(distinct, self._gate.classify(distinct), strict=True)), []
+        for text, sentences in zip(texts, split, strict=True):
+            least = SURE if judged[text][0] == "standard" else 0
+            wanted.append(
+                {one for one in sentences if judged[one][0] != "standard" and not judged[one][1] < least}
+            )
+        return wanted
+
     def rewrite(self, texts: Sequence[str]) -> list[str]:
         """Texts of any length. Sentences that are standard already stay as they are."""
         split = [_SENTENCE.split(text) for text in texts]
-        waiting = list(dict.fromkeys(sentence for sentences in split for sentence in sentences))
-        if self._gate:
-            labels = self._gate.classify(waiting)
-            waiting = [text for text, label in zip(waiting, labels, strict=True) if label != "standard"]
+        wanted = self._wanted(texts, split)
+        waiting = list(set().union(*wanted))
         rewrite = self._by_word if self._about["unit"] == "word" else self._by_sentence
         done = dict(zip(waiting, rewrite(waiting), strict=True))
-        return ["".join(done.get(sentence, sentence) for sentence in sentences) for sentences in split]
+        return [
+            "".join(done[one] if one in own else one for one in sentences)
+            for sentences, own in zip(split, wanted, strict=True)
+        ]
 
 
 def load_rewriter(model: PathLike) -> Rewriter:

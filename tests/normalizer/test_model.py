@@ -124,6 +124,8 @@ def test_only_dialect_words_change(model):
     ]
     standard = [*PAIRS["standard"], "Wir haben heute keine Kartoffeln gekauft.", "", " \n"]
     assert rewrite(standard) == standard
+    mixed = f"{' '.join(PAIRS['standard'])} Dr. S. Mir! "
+    assert rewrite([mixed, "Mir!"]) == [mixed, "Wir!"]
 
 
 def test_apply_streams_resumes_and_accounts_for_every_record(model, cli, tmp_path):

@@ -62,7 +62,7 @@ def test_a_wider_table_without_the_columns_says_what_to_pass(tmp_path):
 
 
 def test_links_tags_and_numbers_hold_no_words():
-    text = 'Das <a href="isch">gaht\'s</a> https://isch.ch/nöd isch@nöd.ch 3er A4 &nbsp; z-Bärn.'
+    text = 'Das <a href="isch">gaht\'s</a> https://isch.ch/nöd isch@nöd.ch 3er U.S. A4 &nbsp; z-Bärn.'
     assert WORD.findall(text) == ["Das", "gaht's", "z-Bärn"]
 
 
