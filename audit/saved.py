@@ -64,7 +64,7 @@ def read_arrays(path: Path, kind: str) -> Saved:
         header = json.loads(data[-16 - int.from_bytes(data[-16:-8], "little") : -16].tobytes())
         check_version(header["format_version"], FORMAT_VERSION, str(path))
         if header["kind"] != kind:
-            raise InputError(f"{path} is a saved {header['kind']}, not a {kind}.")
+            raise InputError(f"{path} holds a saved {header['kind']}, and no {kind}.")
         arrays = {
             name: np.frombuffer(data, where["type"], int(np.prod(where["shape"])), where["at"]).reshape(
                 where["shape"]

@@ -18,7 +18,7 @@ from audit.saved import Saved
 from audit.simd import Bytes, Floats, Ints
 from audit.training.loop import Schedule, fit, set_weights, weights_of
 from audit.training.models import ModelFile, Parts, prefixed, under
-from audit.training.pretrained import device, libraries, padded, pretrained
+from audit.training.pretrained import device, libraries, padded, pretrained, pretrained_encoder
 
 _PREDICTED = 64  # texts in a batch
 _MAX_PIECES, _WORD_PIECES = 510, 12
@@ -38,7 +38,7 @@ class _Encoded(nn.Module):
     def start(cls, name: str, heads: Any, seed: int) -> Self:
         torch.manual_seed(seed)
         tokenizer = pretrained("AutoTokenizer", name).backend_tokenizer
-        return cls(pretrained("AutoModel", name, dtype=torch.float32), tokenizer, heads).to(device())  # type: ignore[no-any-return]
+        return cls(pretrained_encoder(name, dtype=torch.float32), tokenizer, heads).to(device())  # type: ignore[no-any-return]
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:

@@ -7,11 +7,11 @@ import os
 import time
 import uuid
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from audit.corpus.store import PARTIAL, Store
-from audit.corpus.units import Unit
+from audit.corpus.units import MEMORY, Unit
 from audit.engine.process import Failure, Measure, Result, process
 from audit.engine.threads import TICK_SECONDS, Update
 from audit.errors import AuditError, InputError, OutputError, require
@@ -25,6 +25,16 @@ START_FAILURES = 8
 _STORAGE_SETTINGS = ("AWS_", "GOOGLE_", "STORAGE_EMULATOR_HOST", "AZURE_STORAGE_")
 _OF_THIS_MACHINE = ("AWS_CA_BUNDLE", "AWS_CONTAINER_", "AWS_WEB_IDENTITY_", "AWS_ROLE_")
 _ONE_THREAD = {"POLARS_MAX_THREADS": "1", "RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+
+def _sendable(unit: Unit) -> Unit:
+    """Ray cannot serialize Arrow's view types, which a Polars frame's strings are."""
+    if unit.file.format != MEMORY or "_view" not in str(unit.file.data.schema.types):
+        return unit
+    import polars as pl
+
+    data = pl.DataFrame(unit.file.data).to_arrow(compat_level=pl.CompatLevel.oldest())
+    return replace(unit, file=replace(unit.file, data=data))
 
 
 class Worker:
@@ -131,7 +141,7 @@ class _Pool:
             for member in ready:
                 if len(member.running) < depth and len(self._waiting) > (depth - 1) * len(self._members):
                     index = self._waiting.popleft()
-                    member.running.append((member.actor.run.remote(self._units[index]), index))
+                    member.running.append((member.actor.run.remote(_sendable(self._units[index])), index))
         if ready:
             self._active = time.monotonic()
         elif time.monotonic() > self._active + STALL_SECONDS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from audit.errors import InputError, require
 from audit.simd import Floats
-from audit.training.pretrained import libraries, pretrained
+from audit.training.pretrained import libraries, pretrained, pretrained_encoder
 
 
 def embedder(name: str) -> Callable[[Sequence[str]], Floats]:
@@ -38,7 +38,7 @@ class TokenEmbedder:
     def __init__(self, name: str) -> None:
         self.layers = max(pretrained("AutoConfig", name).num_hidden_layers * 3 // 4, 1)
         self._tokenizer = pretrained("AutoTokenizer", name)
-        self._model = pretrained("AutoModel", name, num_hidden_layers=self.layers)
+        self._model = pretrained_encoder(name, num_hidden_layers=self.layers)
 
     def __call__(self, texts: Sequence[str]) -> list[Floats]:
         torch, _ = libraries()

@@ -109,6 +109,21 @@ def _table_pairs(table: Any, columns: Sequence[str]) -> Iterator[Pair]:
     return (Pair(_clean(dialect, 0), _clean(standard, 1)) for dialect, standard in frame.select(names).rows())
 
 
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _files(source: str) -> list[Path]:
+    """Of a folder, only files of pairs: AI Hub's also hold transcripts and sound."""
+    paths = [Path(entry.name) for entry in sorted(list_local(source).entries)]
+    is_folder = Path(source).expanduser().is_dir()
+    return [
+        path
+        for path in paths
+        if not is_folder or _suffix(path) in (".norm", ".json", ".jsonl", ".csv", ".tsv", ".parquet")
+    ]
+
+
 def read_pairs(sources: Any, columns: Sequence[str] = COLUMNS) -> list[Pair]:
     """From .norm files, AI Hub's JSON or tables, folders and globs of them, or a data frame."""
     if len(set(columns)) != 2:
@@ -118,11 +133,8 @@ def read_pairs(sources: Any, columns: Sequence[str] = COLUMNS) -> list[Pair]:
     if not all(isinstance(item, str | Path) for item in items):
         pairs += _table_pairs(sources, columns)
         items = []
-    for path in (
-        Path(entry.location) for name in as_list(items) for entry in sorted(list_local(name).entries)
-    ):
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        reader = {".norm": _norm_pairs, ".json": _ai_hub_pairs}.get(suffix)
+    for path in (path for name in as_list(items) for path in _files(name)):
+        reader = {".norm": _norm_pairs, ".json": _ai_hub_pairs}.get(_suffix(path))
         pairs += reader(path) if reader else _table_pairs(path, columns)
     if not (pairs := [pair for pair in pairs if pair.dialect and pair.standard]):
         raise InputError("There are no sentence pairs in the input.")

@@ -29,6 +29,12 @@ def pretrained(kind: str, name: str, **options: Any) -> Any:
     return loaded.to(device()) if isinstance(loaded, torch.nn.Module) else loaded
 
 
+def pretrained_encoder(name: str, **options: Any) -> Any:
+    if pretrained("AutoConfig", name).is_encoder_decoder:
+        raise InputError(f"{name} is a sequence-to-sequence model. Name an encoder, such as a BERT.")
+    return pretrained("AutoModel", name, **options)
+
+
 def padded(rows: Any, fill: int = 0) -> Any:
     """Lists of whole numbers as one tensor on the device."""
     width = max(map(len, rows))

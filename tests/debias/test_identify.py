@@ -182,6 +182,12 @@ def test_ray_gives_the_same_labels(cluster, identifier):
 
 
 @pytest.mark.models
+def test_a_model_that_is_no_encoder_is_refused(tmp_path):
+    with pytest.raises(audit.InputError, match="Name an encoder"):
+        audit.identify_train(LABELLED, tmp_path, encoder="google-t5/t5-small")
+
+
+@pytest.mark.models
 def test_an_encoder_learns_the_labels_and_runs_on_the_engine(bert, tmp_path):
     found = audit.identify_train(LABELLED, tmp_path, encoder=bert, steps=150, learning_rate=2e-3)
     assert found.summary["rows"][0]["held_out"] == 8

@@ -28,6 +28,7 @@ def test_ai_hub_json_loses_its_noise(tmp_path):
         {"dialect_form": "{laughing}", "standard_form": None},
     ]
     (tmp_path / "talk.json").write_text("\ufeff" + json.dumps({"utterance": rows}, indent=1))
+    (tmp_path / "talk.txt").write_text("1: 옵서")
     assert read_pairs(tmp_path) == [Pair("거기서예 혼저 옵서", "거기서요 어서 오세요")]
 
 
