@@ -21,6 +21,7 @@ from audit.gaps.systems import Transcriber, Translator
 from audit.simd import Ints
 from audit.tables import find_name
 from audit.training.loop import Schedule, fit
+from audit.training.pretrained import libraries
 from audit.version import __version__
 
 AS_IT_IS = "all"
@@ -71,7 +72,8 @@ def _fine_tune(
     system: Translator | Transcriber, inputs: list[str], references: list[str], schedule: Schedule, seed: int
 ) -> None:
     def loss(rows: Ints) -> Any:
-        batch = system.training_batch([inputs[row] for row in rows], [references[row] for row in rows])
+        with libraries()[0].autocast("cpu", enabled=False):  # spectrograms need full precision
+            batch = system.training_batch([inputs[row] for row in rows], [references[row] for row in rows])
         return system.model(**{name: tensor.to(system.model.device) for name, tensor in batch.items()}).loss
 
     np.random.seed(seed)  # speech models draw their masks from NumPy
