@@ -1,7 +1,8 @@
 """`curve`: does fine-tuning on more dialect data, or on another make-up of it, close the gap? (section 7 of the paper)"""
 
 import itertools
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,7 @@ from audit.gaps.measuring import INPUTS, score_segments
 from audit.gaps.producing import System, run_model
 from audit.gaps.segments import load_segments
 from audit.gaps.systems import Transcriber, Translator
-from audit.simd import Ints
 from audit.tables import find_name
-from audit.training.loop import Schedule, fit
 from audit.training.pretrained import libraries
 from audit.version import __version__
 
@@ -69,15 +68,28 @@ def _subset(train: pl.DataFrame, mix: str, size: int, number: int) -> pl.DataFra
 
 
 def _fine_tune(
-    system: Translator | Transcriber, inputs: list[str], references: list[str], schedule: Schedule, seed: int
+    model: Translator | Transcriber, examples: list[dict[str, str]], seed: int, settings: Mapping[str, Any]
 ) -> None:
-    def loss(rows: Ints) -> Any:
-        with libraries()[0].autocast("cpu", enabled=False):  # spectrograms need full precision
-            batch = system.training_batch([inputs[row] for row in rows], [references[row] for row in rows])
-        return system.model(**{name: tensor.to(system.model.device) for name, tensor in batch.items()}).loss
-
-    np.random.seed(seed)  # speech models draw their masks from NumPy
-    fit(system.model, [len(reference) for reference in references], loss, schedule, seed)
+    _, transformers = libraries()
+    with tempfile.TemporaryDirectory() as scratch:
+        quiet = {"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "disable_tqdm": True}
+        trainer = transformers.Trainer(
+            model.model,
+            transformers.TrainingArguments(
+                scratch,
+                seed=seed,
+                remove_unused_columns=False,
+                dataloader_pin_memory=False,
+                **quiet,
+                **settings,
+            ),
+            lambda batch: model.training_batch(
+                [row["input"] for row in batch], [row["reference"] for row in batch]
+            ),
+            examples,
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train()
 
 
 def curve(
@@ -117,7 +129,11 @@ def curve(
     grid = list(itertools.product(as_list(mixes) or [AS_IT_IS], sorted(set(sizes)), range(subsets)))
     chosen = {(mix, size, number): _subset(unseen, mix, size, number) for mix, size, number in grid}
     points = [(AS_IT_IS, 0, 0, 0), *((*cell, seed) for cell in grid for seed in range(seeds))]
-    settings = epochs, batch_size, learning_rate
+    settings = {
+        "num_train_epochs": epochs,
+        "learning_rate": learning_rate,
+        "per_device_train_batch_size": batch_size,
+    }
     inputs, rows = system.inputs(held_out), []
     with open_run(Store.at(output), "curve") as folder:
         assert folder
@@ -127,13 +143,16 @@ def curve(
             if progress:
                 progress(done, len(points), "models")
             subset = chosen.get((mix, size, number), unseen.clear())
-            examples = system.inputs(subset), subset["reference"].to_list()
+            examples = [
+                {"input": i, "reference": r}
+                for i, r in zip(system.inputs(subset), subset["reference"], strict=True)
+            ]
             if (
                 key := digest([repr(system), inputs, examples, size and [seed, settings]])
             ) not in journal.records:
                 loaded = system.load()
-                if size:
-                    _fine_tune(loaded, *examples, Schedule.of(size, None, *settings), seed)
+                if examples:
+                    _fine_tune(loaded, examples, seed, settings)
                 journal.add({"key": key, "texts": run_model(loaded, inputs, batch_size, Journal())})
             scored = score_segments(
                 held_out.with_columns(hypothesis=pl.Series(journal.records[key]["texts"])), task, standard
