@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from audit.corpus.batch import Batch, Fields, Spans
+from audit.corpus.blocks import SPARE
 from audit.corpus.columnar import choose_columns
 from audit.errors import InputError
 
@@ -79,5 +80,5 @@ def with_texts(batch: Batch, fields: Fields, texts: Mapping[int, str]) -> Batch:
     ends = np.cumsum([0, *map(len, records)])
     return dataclasses.replace(
         batch,
-        raw=Spans(np.frombuffer(bytearray().join([*records, bytes(128)]), np.uint8), ends[:-1], ends[1:]),
+        raw=Spans(np.frombuffer(bytearray().join([*records, bytes(SPARE)]), np.uint8), ends[:-1], ends[1:]),
     )

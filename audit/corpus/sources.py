@@ -129,7 +129,8 @@ def _list(source: str, preset: Mapping[str, str], options: SourceOptions) -> Lis
 def _without_runs(entries: list[Entry], output: str | None) -> list[Entry]:
     """Leave out notes and run folders. Of a source that is itself a run folder, its data/ is the corpus."""
     runs = [entry.uri.removesuffix(RUN_MARKER) for entry in entries if entry.uri.endswith(f"/{RUN_MARKER}")]
-    if runs and all(entry.uri.startswith(outer := min(runs)) for entry in entries):
+    outer = min(runs, default="")
+    if outer and all(entry.uri.startswith(outer) for entry in entries):
         entries, runs = [entry for entry in entries if entry.uri.startswith(f"{outer}data/")], []
     if output:
         own = (public(output) if is_url(output) else os.path.realpath(os.path.expanduser(output))).rstrip(

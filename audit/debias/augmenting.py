@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from audit.corpus.store import Store
-from audit.debias.cohorts import DIALECT, STANDARD, cohorts_of
+from audit.debias.cohorts import DIALECT, STANDARD, check_cohorts, cohorts_of
 from audit.debias.infilling import Generator
 from audit.debias.recombining import recombined
 from audit.debias.respelling import Respeller
@@ -67,8 +67,7 @@ def augment(
         raise InputError(
             "--rounds, --recombine, --respell and --seed start at 0. The first three add up to 1 to 1,000."
         )
-    if cohorts is not None and standard is None:
-        raise InputError("--cohorts needs --standard, to say which of its labels is the standard.")
+    check_cohorts(cohorts, standard)
     training = read_utterances(utterances)
     found = (
         [DIALECT] * len(training)

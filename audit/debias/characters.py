@@ -53,8 +53,8 @@ def _spelling(slots: Slots, bounds: Ints, grams: Table) -> Floats:
 @kernel
 def _distinct_unknown(keys: Bits, slots: Slots) -> Ints:
     """The first place of each word without a slot. Such a word's slot becomes -1 less its index in that list."""
-    size = 4
-    while size < 2 * (slots < 0).sum():
+    size, unknown = 4, (slots < 0).sum()
+    while size < 2 * unknown:
         size *= 2
     index, first, count = np.full(size, -1, np.int32), np.empty(size // 2, np.int64), 0
     for word in range(len(keys)):

@@ -12,6 +12,11 @@ from audit.tables import find_name
 STANDARD, DIALECT = "standard", "dialect"
 
 
+def check_cohorts(cohorts: PathLike | None, standard: str | None) -> None:
+    if cohorts is not None and standard is None:
+        raise InputError("--cohorts needs --standard, to say which of its labels is the standard.")
+
+
 def cohorts_of(
     utterances: Sequence[Utterance], standard: str, model: PathLike | None, texts: Sequence[str]
 ) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from audit.debias.cohorts import DIALECT, STANDARD, cohorts_of
+from audit.debias.cohorts import DIALECT, STANDARD, check_cohorts, cohorts_of
 from audit.debias.semer import KINDS, error_counts, semer
 from audit.debias.utterances import Utterance, read_utterances
 from audit.engine.findings import Findings, saved_findings
@@ -143,8 +143,7 @@ def nlu_evaluate(
     truths, systems, given = read_utterances(tests), by_system(models), by_system(predictions)
     if not (systems or given) or systems.keys() & given.keys():
         raise InputError("Pass --model or --predictions, each system under a name of its own.")
-    if cohorts is not None and standard is None:
-        raise InputError("--cohorts needs --standard, to say which of its labels is the standard.")
+    check_cohorts(cohorts, standard)
     groups = {ALL: np.ones(len(truths), np.bool_)}
     if standard is not None:
         found = np.array(
