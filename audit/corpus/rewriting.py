@@ -53,7 +53,7 @@ def _with_cell(raw: Spans, cells: Spans, row: int, text: str, format: str) -> by
         before = re.sub(rb"(?im)^(content-length:\s*)\d+", rb"\g<1>%d" % len(new), before)
         before = re.sub(rb"(?im)^warc-block-digest:.*\n", b"", before)
     elif format == "text":
-        new = old.replace(old.strip(), new, 1)
+        new += old[len(old.removesuffix(b"\n").removesuffix(b"\r")) :]
     elif cells.starts[row] < 0:  # a quoted cell
         new = new.replace(b'"', b'""')
     elif any(mark in new and mark not in old for mark in b'\t,;|"\r\n'):

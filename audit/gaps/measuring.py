@@ -15,7 +15,7 @@ from audit.gaps import metrics as kinds
 from audit.gaps.comparison import check_resampling, compare
 from audit.gaps.correlates import correlate, load_factors
 from audit.gaps.metrics import Metric
-from audit.gaps.producing import System, produce
+from audit.gaps.producing import System, check_batching, produce
 from audit.gaps.segments import Files, aligned_segments, load_segments
 from audit.generation.client import Server
 from audit.tables import find_name
@@ -92,6 +92,7 @@ def gap(
     if (table is None) == (references is None):
         raise InputError("Pass either a table, or line-aligned files with --ref.")
     check_resampling(resamples, seed)
+    check_batching(batch_size, concurrency)
     segments = (
         load_segments(table, [needed])
         if references is None

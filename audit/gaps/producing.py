@@ -16,6 +16,11 @@ from audit.generation.client import Server, ask_all, key_of, request_body
 CHAT_PROMPT = "Translate this text into {language}. Reply with the translation alone.\n\n{source}"
 
 
+def check_batching(batch_size: int, concurrency: int) -> None:
+    if min(batch_size, concurrency) < 1:
+        raise InputError("--batch-size and --concurrency start at 1.")
+
+
 @dataclass(frozen=True)
 class System:
     task: str
@@ -25,10 +30,6 @@ class System:
     source_language: str | None = None
     server: Server | None = None
     batch_size: int = 16
-
-    def __post_init__(self) -> None:
-        if min(self.batch_size, self.server.concurrency if self.server else 1) < 1:
-            raise InputError("--batch-size and --concurrency start at 1.")
 
     def load(self) -> Translator | Transcriber:
         if self.task == "asr":

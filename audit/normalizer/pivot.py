@@ -14,7 +14,7 @@ from audit.errors import InputError
 from audit.frames import read_frame, refuse_blank
 from audit.gaps.comparison import check_resampling, compare
 from audit.gaps.metrics import BERT, bert_score, chrf, is_unspaced
-from audit.gaps.producing import System, produce
+from audit.gaps.producing import System, check_batching, produce
 from audit.gaps.segments import aligned_segments
 from audit.generation.client import Server
 from audit.normalizer.rewriter import load_rewriter
@@ -67,6 +67,7 @@ def normalize_pivot(
     Without references, `reference_model` (by default the translator) makes them from the standard sentences.
     """
     check_resampling(resamples, seed)
+    check_batching(batch_size, concurrency)
     sentences, rewriter = _sentences(table, inputs, references), load_rewriter(model)
     server = Server(endpoint, concurrency, key_variable=key_variable) if endpoint else None
     system = System("mt", translator, prompt, language, source_language, server, batch_size)

@@ -125,6 +125,11 @@ def test_new_text_goes_back_into_every_format(name, tmp_path):
     ]
 
 
+def test_a_text_line_keeps_its_spaces_and_its_line_end(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"  a b \r\n\tc\n")
+    assert rewritten(tmp_path / "a.txt", str.upper).read_bytes() == b"  A B \r\n\tC\n"
+
+
 def test_other_fields_keep_their_bytes_and_types(tmp_path):
     line = '{"n":1.10 , "m": {"text" : "%s", "x": "\\u00e4"}}\r\n'
     (tmp_path / "a.jsonl").write_bytes((line % "a").encode())
